@@ -1,0 +1,1 @@
+//! Scaled counts, metrics and the top-down tree.

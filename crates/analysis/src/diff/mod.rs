@@ -1,0 +1,1 @@
+//! What got hotter or colder.

@@ -1,0 +1,1 @@
+//! Memory, branch and sharing analysis of sampled operations.

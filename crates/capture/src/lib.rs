@@ -1,0 +1,14 @@
+//! Internal to wperf: launching, pinning and measuring programs.
+//!
+//! [`sampling`], [`counting`] and [`machine`] say what a back end does, in terms that hold on every
+//! system. The other modules are the back ends. They keep the system calls thin, so that the logic
+//! around those calls runs, and is tested, on any host.
+
+pub mod counting;
+pub mod driver;
+#[cfg(target_os = "linux")]
+pub mod linux;
+pub mod machine;
+pub mod sampling;
+pub mod spe;
+pub mod windows;

@@ -1,0 +1,1 @@
+//! Capturing Arm SPE records.

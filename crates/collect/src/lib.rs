@@ -1,0 +1,1 @@
+//! Internal to wperf: Runs perf commands on local and remote targets, from a plan.

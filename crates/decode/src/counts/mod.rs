@@ -1,0 +1,1 @@
+//! Counts saved by perf stat, simpleperf stat and WindowsPerf.

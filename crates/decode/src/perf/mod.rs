@@ -1,0 +1,1 @@
+//! perf_event records and perf.data files.

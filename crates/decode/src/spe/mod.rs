@@ -1,0 +1,1 @@
+//! Arm SPE packets and records.

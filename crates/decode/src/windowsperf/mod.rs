@@ -1,0 +1,1 @@
+//! WindowsPerf's JSON.

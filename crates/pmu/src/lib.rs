@@ -1,0 +1,1 @@
+//! Internal to wperf: Event and metric definitions, CPU identity, formulas and counter scheduling.

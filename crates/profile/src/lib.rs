@@ -1,0 +1,1 @@
+//! Internal to wperf: The profile model and the recording format.

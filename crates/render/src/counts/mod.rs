@@ -1,0 +1,1 @@
+//! Counts, metrics and timelines as text, JSON and CSV.

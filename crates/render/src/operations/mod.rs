@@ -1,0 +1,1 @@
+//! The memory, branch and sharing views as text and JSON.

@@ -1,0 +1,1 @@
+//! Writes a perf.data that perf reads.

@@ -1,0 +1,1 @@
+//! Internal to wperf: Addresses to functions, lines and instructions, and stack unwinding.

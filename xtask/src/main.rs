@@ -1,0 +1,2 @@
+//! Internal to wperf: Test rigs, benchmarks and table generation.
+fn main() {}
