@@ -1,0 +1,109 @@
+//! Which module lies at each address of a process.
+
+use crate::{Frame, ModuleId, ModuleOffset, Placement, Role, RuntimeAddress};
+
+/// The executable mappings of one process at one moment. A fork clones it; an exec starts anew.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct AddressSpace {
+    /// Sorted and disjoint. Look-ups far outnumber changes, so a vector beats a tree.
+    mappings: Vec<Mapping>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Mapping {
+    start: u64,
+    end: u64,
+    module: ModuleId,
+    bias: u64,
+}
+
+impl AddressSpace {
+    /// Maps `len` bytes of `module`, in place of whatever was there.
+    pub fn map(&mut self, module: ModuleId, placement: Placement, len: u64) {
+        let start = placement.start.0;
+        let end = start.saturating_add(len);
+        self.replace(start, end, Some(Mapping { start, end, module, bias: placement.bias() }));
+    }
+
+    /// Forgets whatever lies in `len` bytes from `start`.
+    pub fn unmap(&mut self, start: RuntimeAddress, len: u64) {
+        self.replace(start.0, start.0.saturating_add(len), None);
+    }
+
+    fn replace(&mut self, start: u64, end: u64, new: Option<Mapping>) {
+        if start == end {
+            return;
+        }
+        let first = self.mappings.partition_point(|mapping| mapping.end <= start);
+        let last = self.mappings.partition_point(|mapping| mapping.start < end);
+        let overlapped = &self.mappings[first..last];
+        let before = overlapped.first().filter(|old| old.start < start);
+        let before = before.map(|&old| Mapping { end: start, ..old });
+        let after = overlapped.last().filter(|old| old.end > end);
+        let after = after.map(|&old| Mapping { start: end, ..old });
+        self.mappings.splice(first..last, [before, new, after].into_iter().flatten());
+    }
+
+    /// The module at `address`, and the place in it.
+    #[inline]
+    pub fn resolve(&self, address: RuntimeAddress) -> Option<(ModuleId, ModuleOffset)> {
+        let index = self.mappings.partition_point(|mapping| mapping.end <= address.0);
+        let mapping = self.mappings.get(index).filter(|mapping| mapping.start <= address.0)?;
+        Some((mapping.module, ModuleOffset(address.0.wrapping_sub(mapping.bias))))
+    }
+
+    /// The frame for a sampled address, or for a caller's return address.
+    #[inline]
+    pub fn frame(&self, address: RuntimeAddress, role: Role) -> Frame {
+        let address = match role {
+            Role::Sampled => address,
+            Role::Caller => RuntimeAddress(address.0.saturating_sub(1)),
+        };
+        let (module, offset) =
+            self.resolve(address).unwrap_or((ModuleId::UNKNOWN, ModuleOffset(address.0)));
+        Frame { module, offset, role }
+    }
+
+    /// Each mapping's module, place and length, in order of address.
+    pub fn mappings(&self) -> impl Iterator<Item = (ModuleId, Placement, u64)> {
+        self.mappings.iter().map(|mapping| {
+            let offset = ModuleOffset(mapping.start.wrapping_sub(mapping.bias));
+            let placement = Placement { start: RuntimeAddress(mapping.start), offset };
+            (mapping.module, placement, mapping.end - mapping.start)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::TableId;
+
+    proptest! {
+        #![proptest_config(wperf_testkit::seeded(256))]
+
+        #[test]
+        fn agrees_with_a_table_of_every_address(
+            changes in prop::collection::vec((0..48u64, 0..16u64, prop::option::of(0..99u64)), 0..12)
+        ) {
+            let mut space = AddressSpace::default();
+            let mut expected = [None; 64];
+            for (index, (start, len, offset)) in changes.into_iter().enumerate() {
+                let (module, start) = (ModuleId::from_index(index), RuntimeAddress(start));
+                match offset.map(ModuleOffset) {
+                    Some(offset) => space.map(module, Placement { start, offset }, len),
+                    None => space.unmap(start, len),
+                }
+                for step in 0..len {
+                    expected[(start.0 + step) as usize] =
+                        offset.map(|offset| (module, ModuleOffset(offset + step)));
+                }
+            }
+            for (address, expected) in expected.into_iter().enumerate() {
+                prop_assert_eq!(space.resolve(RuntimeAddress(address as u64)), expected);
+            }
+        }
+    }
+}

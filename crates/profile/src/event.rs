@@ -1,0 +1,65 @@
+//! What was sampled, and how often.
+
+use serde::{Deserialize, Serialize};
+
+/// A source of samples. Reports have one section for each.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Event {
+    /// The name that reports show, such as `cycle`, `ld_spec` or `cpu-clock`.
+    pub name: String,
+    /// The PMU's number for the event, where it has one.
+    pub code: Option<u64>,
+    /// How its samples were taken.
+    pub kind: EventKind,
+    /// The rate that was asked for.
+    pub rate: Rate,
+    /// What a sample's weight counts.
+    pub unit: WeightUnit,
+}
+
+impl Event {
+    /// An ordinary event of which only the name is known.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+}
+
+/// How an event's samples were taken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EventKind {
+    /// A counter or a clock of running threads overflowed.
+    #[default]
+    Overflow,
+    /// A timer, which caught waiting threads too.
+    WallClock,
+    /// Arm SPE. Each of WindowsPerf's groups of records is an event of its own.
+    Spe,
+}
+
+/// How often an event is sampled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rate {
+    /// The source does not say.
+    #[default]
+    Unknown,
+    /// Once in this many events.
+    Period(u64),
+    /// This many times a second, with the period adjusted to suit.
+    Frequency(u64),
+}
+
+/// What a sample's weight counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WeightUnit {
+    /// Occurrences of the event.
+    #[default]
+    Events,
+    /// Time.
+    Nanoseconds,
+    /// Nothing but the sample itself: the period is unknown, and each weight is 1.
+    Samples,
+}

@@ -1,0 +1,204 @@
+//! Reads all that is intact in a recording, and says what is not.
+
+use std::io;
+
+use serde::de::DeserializeOwned;
+
+use super::chunk::{self, Chunk, Kind, VERSION};
+use super::id_map::IdMap;
+use super::tables::{self, Facts, ModuleEntry, StoredCaller};
+use super::{samples, symbols};
+use crate::counts::Counts;
+use crate::{Caller, Frame, ModuleId, Profile, SampleSink, Stack, TableId};
+
+/// Why a recording cannot be read at all.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    /// The bytes are something else.
+    #[error("this is not a wperf recording")]
+    NotARecording,
+    /// A later release wrote it.
+    #[error(
+        "the recording has format version {0}, and this wperf reads up to {VERSION}; upgrade wperf"
+    )]
+    NewerVersion(u32),
+    /// A later release wrote data that may not be passed over.
+    #[error("the recording needs a reader for chunks of kind {0}; upgrade wperf")]
+    UnknownChunk(u16),
+    /// The receiver of the samples failed.
+    #[error(transparent)]
+    Sink(#[from] io::Error),
+}
+
+/// Reads a recording, passing its samples to `sink`. Damage becomes warnings in the profile.
+///
+/// The profile's tables and symbols are complete before the first sample is passed on.
+pub fn read(bytes: &[u8], sink: &mut dyn SampleSink) -> Result<Profile, ReadError> {
+    if !chunk::is_recording(bytes) {
+        return Err(ReadError::NotARecording);
+    }
+    if let Some(version) = chunk::file_version(bytes).filter(|&version| version > VERSION) {
+        return Err(ReadError::NewerVersion(version));
+    }
+    let scan = chunk::scan(bytes);
+    if let Some(chunk) = scan.chunks.iter().find(|chunk| chunk.required && !chunk.kind.is_known()) {
+        return Err(ReadError::UnknownChunk(chunk.kind.0));
+    }
+
+    let mut chunks = Chunks { all: &scan.chunks, unreadable: 0 };
+    let mut profile = Profile::default();
+    let ids = read_tables(&mut chunks, &mut profile);
+    let lost_rounds = read_counts(&mut chunks, &mut profile);
+    let lost_samples = read_samples(&mut chunks, &ids, &profile, sink)?;
+
+    if scan.damaged_bytes > 0 || chunks.unreadable > 0 {
+        profile.warn("the recording is damaged; this report shows all that is intact");
+    }
+    if !chunks.of(Kind::END).any(Chunk::is_intact) {
+        profile.warn(
+            "the recording is unfinished: the recorder was killed or is still running, the disk \
+             was full, or the file was cut short; this report shows all that is intact",
+        );
+    }
+    if scan.trailing_bytes > 0 {
+        profile.warn(format!(
+            "{} bytes after the end of the recording were ignored; to merge recordings, name each \
+             on the command line",
+            scan.trailing_bytes
+        ));
+    }
+    if lost_rounds > 0 {
+        profile.warn(format!("rounds of counts lost to damage: {lost_rounds}"));
+    }
+    let losses = &mut profile.run.losses;
+    losses.damaged_samples = losses.damaged_samples.saturating_add(lost_samples);
+    Ok(profile)
+}
+
+struct Chunks<'a> {
+    all: &'a [Chunk<'a>],
+    /// How many passed their checksums and still could not be decoded.
+    unreadable: usize,
+}
+
+impl<'a> Chunks<'a> {
+    fn of(&self, kind: Kind) -> impl DoubleEndedIterator<Item = &'a Chunk<'a>> + use<'a> {
+        self.all.iter().filter(move |chunk| chunk.kind == kind)
+    }
+
+    fn decode<T>(&mut self, chunk: &Chunk, decode: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+        let decoded = chunk.payload().and_then(|payload| decode(&payload));
+        self.unreadable += usize::from(decoded.is_none() && chunk.is_intact());
+        decoded
+    }
+
+    fn latest<T: DeserializeOwned>(&mut self, kind: Kind) -> Option<T> {
+        self.of(kind).rev().find_map(|chunk| self.decode(chunk, json))
+    }
+
+    /// Passes each entry of a table to `add` once, in order, from whichever copy of it is intact.
+    fn table<Entry, Id: Copy>(
+        &mut self,
+        kind: Kind,
+        decode: impl Fn(&[u8]) -> Option<Vec<Entry>>,
+        mut add: impl FnMut(u64, Entry, &IdMap<Id>) -> Option<Id>,
+    ) -> IdMap<Id> {
+        let mut in_order: Vec<_> = self.of(kind).collect();
+        in_order.sort_by_key(|chunk| chunk.first);
+        let mut ids = IdMap::default();
+        for chunk in in_order {
+            if chunk.end() <= ids.end() {
+                continue;
+            }
+            let entries = self.decode(chunk, &decode).unwrap_or_default();
+            for (file_id, entry) in (chunk.first..chunk.end()).zip(entries) {
+                if file_id >= ids.end() {
+                    ids.push(file_id, add(file_id, entry, &ids));
+                }
+            }
+        }
+        ids
+    }
+}
+
+fn json<T: DeserializeOwned>(payload: &[u8]) -> Option<T> {
+    serde_json::from_slice(payload).ok()
+}
+
+fn read_tables(chunks: &mut Chunks, profile: &mut Profile) -> samples::Ids {
+    let events = chunks.table(Kind::EVENTS, json, |_, event, _| Some(profile.events.intern(event)));
+    let threads =
+        chunks.table(Kind::THREADS, json, |_, thread, _| Some(profile.threads.intern(thread)));
+    let modules = chunks.table(Kind::MODULES, json, |_, entry: ModuleEntry, _| {
+        Some(match entry.placement {
+            Some(placement) => profile.load_module(entry.module, placement),
+            None => profile.modules.intern(entry.module),
+        })
+    });
+    let frames = chunks.table(Kind::FRAMES, tables::decode_frames, |_, frame, _| {
+        let module = modules.get(frame.module)?;
+        Some(profile.frames.intern(Frame { module, offset: frame.offset, role: frame.role }))
+    });
+    let stacks = chunks.table(Kind::STACKS, tables::decode_stacks, |file_id, stack, stacks| {
+        let caller = match stack.caller {
+            StoredCaller::Root => Caller::Root,
+            StoredCaller::Cut => Caller::Cut,
+            StoredCaller::Back(distance) => (file_id.checked_sub(distance))
+                .and_then(|caller| stacks.get(caller))
+                .map_or(Caller::Cut, Caller::Stack),
+        };
+        Some(profile.stacks.intern(Stack { frame: frames.get(stack.frame)?, caller }))
+    });
+    read_facts(chunks, &modules, profile);
+    for chunk in chunks.of(Kind::SYMBOLS) {
+        if let Some(module) = modules.get(chunk.first) {
+            profile.symbols.extend(chunks.decode(chunk, symbols::decode).map(|all| (module, all)));
+        }
+    }
+    samples::Ids { events, threads, stacks }
+}
+
+fn read_facts(chunks: &mut Chunks, modules: &IdMap<ModuleId>, profile: &mut Profile) {
+    let mut facts: Facts = chunks.latest(Kind::FACTS).unwrap_or_default();
+    for run in std::iter::once(&mut facts.run).chain(&mut facts.other_runs) {
+        run.main_module = run.main_module.and_then(|module| modules.get(module.index() as u64));
+    }
+    Facts { run: profile.run, other_runs: profile.other_runs, warnings: profile.warnings } = facts;
+}
+
+/// Returns the number of rounds that are lost.
+fn read_counts(chunks: &mut Chunks, profile: &mut Profile) -> u64 {
+    let stored = chunks.of(Kind::ROUNDS).map(Chunk::end).max().unwrap_or(0);
+    let Some(mut counts) = chunks.latest::<Counts>(Kind::COUNTS) else { return stored };
+    chunks.table(Kind::ROUNDS, json, |_, round, _| {
+        counts.rounds.push(round);
+        Some(())
+    });
+    let lost = stored.saturating_sub(counts.rounds.len() as u64);
+    profile.counts = Some(counts);
+    lost
+}
+
+/// Returns the number of samples that are lost.
+fn read_samples(
+    chunks: &mut Chunks,
+    ids: &samples::Ids,
+    profile: &Profile,
+    sink: &mut dyn SampleSink,
+) -> io::Result<u64> {
+    let stored = chunks.of(Kind::SAMPLES).chain(chunks.of(Kind::END)).map(Chunk::end).max();
+    let (mut delivered, mut next) = (0, 0);
+    let mut batch = Vec::new();
+    for chunk in chunks.of(Kind::SAMPLES) {
+        batch.clear();
+        if chunk.first < next {
+            // A repeated stretch of the file must not count twice.
+            chunks.unreadable += 1;
+        } else if chunks.decode(chunk, |bytes| samples::decode(bytes, ids, &mut batch)).is_some() {
+            sink.accept(profile, &batch)?;
+            delivered += batch.len() as u64;
+            next = chunk.end();
+        }
+    }
+    Ok(stored.unwrap_or(0).saturating_sub(delivered))
+}

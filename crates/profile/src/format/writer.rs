@@ -1,0 +1,155 @@
+//! Writes a recording as the run goes on.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::chunk::{self, Kind};
+use super::tables::{self, Facts, ModuleEntry};
+use super::{samples, symbols};
+use crate::{Profile, Sample, SampleSink, TableId};
+
+/// The most entries of a table in one chunk.
+const MAX_ENTRIES: usize = 65_536;
+
+/// Appends to a recording. When [`SampleSink::accept`] returns, the samples and all that they
+/// depend on have been handed to the system, so they outlive a killed recorder.
+pub struct Writer<W> {
+    out: W,
+    /// Chunks for the next write. One write for each batch keeps system calls few.
+    pending: Vec<u8>,
+    written: Written,
+    sample_count: u64,
+}
+
+/// How much of the profile is in the file already.
+#[derive(Default)]
+struct Written {
+    facts: Vec<u8>,
+    counts: Vec<u8>,
+    events: usize,
+    modules: usize,
+    threads: usize,
+    frames: usize,
+    stacks: usize,
+    rounds: usize,
+}
+
+impl<W: Write> Writer<W> {
+    /// Begins a recording.
+    pub fn new(mut out: W) -> io::Result<Self> {
+        let mut header = Vec::new();
+        chunk::put_file_header(&mut header);
+        out.write_all(&header)?;
+        Ok(Self { out, pending: Vec::new(), written: Written::default(), sample_count: 0 })
+    }
+
+    /// Ends the recording with the profile's symbols, and gives back the output.
+    pub fn finish(mut self, profile: &Profile) -> io::Result<W> {
+        self.put_changes(profile)?;
+        // One damaged table would orphan most samples, so each gets a second copy. Only stacks can
+        // be so many that it costs much, and the first of those are the hot ones.
+        self.written = Written { rounds: self.written.rounds, ..Written::default() };
+        self.put_new_entries(profile, MAX_ENTRIES)?;
+        self.flush()?;
+        for (module, symbols) in &profile.symbols {
+            let payload = symbols::encode(symbols)?;
+            chunk::put(&mut self.pending, Kind::SYMBOLS, module.index() as u64, 1, &payload)?;
+            self.flush()?;
+        }
+        chunk::put(&mut self.pending, Kind::END, self.sample_count, 0, &[])?;
+        self.flush()?;
+        Ok(self.out)
+    }
+
+    fn put_changes(&mut self, profile: &Profile) -> io::Result<()> {
+        self.put_new_entries(profile, usize::MAX)
+    }
+
+    fn put_new_entries(&mut self, profile: &Profile, stack_limit: usize) -> io::Result<()> {
+        let (out, written) = (&mut self.pending, &mut self.written);
+        let facts = Facts {
+            run: profile.run.clone(),
+            other_runs: profile.other_runs.clone(),
+            warnings: profile.warnings.clone(),
+        };
+        put_if_changed(out, Kind::FACTS, &mut written.facts, &facts)?;
+
+        let events = profile.events.since(written.events);
+        put_entries(out, Kind::EVENTS, &mut written.events, events, json)?;
+        let modules = (written.modules..profile.modules.len()).map(TableId::from_index).map(|id| {
+            let placement = profile.placements.get(&id).copied();
+            ModuleEntry { module: profile.modules[id].clone(), placement }
+        });
+        put_entries(out, Kind::MODULES, &mut written.modules, modules, json)?;
+        let threads = profile.threads.since(written.threads);
+        put_entries(out, Kind::THREADS, &mut written.threads, threads, json)?;
+        let frames = profile.frames.since(written.frames).take(stack_limit);
+        put_entries(out, Kind::FRAMES, &mut written.frames, frames, |_, frames| {
+            Ok(tables::encode_frames(frames))
+        })?;
+        let stacks = profile.stacks.since(written.stacks).take(stack_limit);
+        put_entries(out, Kind::STACKS, &mut written.stacks, stacks, |first, stacks| {
+            Ok(tables::encode_stacks(first, stacks))
+        })?;
+
+        if let Some(counts) = &profile.counts {
+            put_if_changed(out, Kind::COUNTS, &mut written.counts, counts)?;
+            // A round can be large, so each has a chunk to itself.
+            for round in counts.rounds.iter().skip(written.rounds) {
+                put_entries(out, Kind::ROUNDS, &mut written.rounds, [round].into_iter(), json)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let result = self.out.write_all(&self.pending).and_then(|()| self.out.flush());
+        self.pending.clear();
+        result
+    }
+}
+
+impl<W: Write + Send> SampleSink for Writer<W> {
+    fn accept(&mut self, profile: &Profile, samples: &[Sample]) -> io::Result<()> {
+        self.put_changes(profile)?;
+        for batch in samples.chunks(samples::MAX_PER_CHUNK) {
+            let payload = samples::encode(batch);
+            chunk::put(&mut self.pending, Kind::SAMPLES, self.sample_count, batch.len(), &payload)?;
+            self.sample_count += batch.len() as u64;
+        }
+        self.flush()
+    }
+}
+
+fn json<T: Serialize>(_first: usize, entries: &[T]) -> io::Result<Vec<u8>> {
+    Ok(serde_json::to_vec(entries)?)
+}
+
+fn put_if_changed(
+    out: &mut Vec<u8>,
+    kind: Kind,
+    written: &mut Vec<u8>,
+    value: &impl Serialize,
+) -> io::Result<()> {
+    let payload = serde_json::to_vec(value)?;
+    if payload != *written {
+        chunk::put(out, kind, 0, 1, &payload)?;
+        *written = payload;
+    }
+    Ok(())
+}
+
+fn put_entries<T>(
+    out: &mut Vec<u8>,
+    kind: Kind,
+    written: &mut usize,
+    entries: impl Iterator<Item = T>,
+    encode: impl Fn(usize, &[T]) -> io::Result<Vec<u8>>,
+) -> io::Result<()> {
+    for batch in entries.collect::<Vec<_>>().chunks(MAX_ENTRIES) {
+        chunk::put(out, kind, *written as u64, batch.len(), &encode(*written, batch)?)?;
+        *written += batch.len();
+    }
+    Ok(())
+}

@@ -1,0 +1,1 @@
+//! Merges profiles, such as those of many machines, into one.

@@ -1,0 +1,135 @@
+//! All that is known of a run, but for its samples.
+
+use std::collections::BTreeMap;
+
+use crate::counts::Counts;
+use crate::{
+    AddressSpace, Caller, Event, EventId, Frame, FrameId, Module, ModuleId, ModuleKind,
+    ModuleSymbols, Placement, Role, Run, RuntimeAddress, Sample, Stack, StackEnd, StackId, Table,
+    Thread, ThreadId,
+};
+
+/// All that is known of a run, but for its samples. The tables only ever grow.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    /// The facts of the run.
+    pub run: Run,
+    /// In a merged profile, the facts of the runs after the first.
+    pub other_runs: Vec<Run>,
+    /// What was sampled.
+    pub events: Table<EventId, Event>,
+    /// Where the code lives.
+    pub modules: Table<ModuleId, Module>,
+    /// Where each module was first seen.
+    pub placements: BTreeMap<ModuleId, Placement>,
+    /// Who ran the code.
+    pub threads: Table<ThreadId, Thread>,
+    /// Every distinct place on any stack.
+    pub frames: Table<FrameId, Frame>,
+    /// Every distinct stack, and every stack of its callers.
+    pub stacks: Table<StackId, Stack>,
+    /// Names, lines and code for the frames, for the modules that have been looked up.
+    pub symbols: BTreeMap<ModuleId, ModuleSymbols>,
+    /// What was counted rather than sampled.
+    pub counts: Option<Counts>,
+    /// What a reader of any report on this profile should know, in whole sentences.
+    pub warnings: Vec<String>,
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        let mut modules = Table::default();
+        modules.intern(Module { kind: ModuleKind::Unknown, ..Module::default() });
+        Self {
+            run: Run::default(),
+            other_runs: Vec::new(),
+            events: Table::default(),
+            modules,
+            placements: BTreeMap::new(),
+            threads: Table::default(),
+            frames: Table::default(),
+            stacks: Table::default(),
+            symbols: BTreeMap::new(),
+            counts: None,
+            warnings: Vec::new(),
+        }
+    }
+}
+
+impl Profile {
+    /// Adds a warning, unless it is there already.
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        let warning = warning.into();
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// The facts of every run: one, unless the profile was merged.
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        std::iter::once(&self.run).chain(&self.other_runs)
+    }
+
+    /// The run that `sample` comes from.
+    pub fn run_of(&self, sample: &Sample) -> &Run {
+        let other = usize::from(sample.run).checked_sub(1);
+        other.and_then(|index| self.other_runs.get(index)).unwrap_or(&self.run)
+    }
+
+    /// Adds a module, and notes where it was loaded if it is new.
+    pub fn load_module(&mut self, module: Module, placement: Placement) -> ModuleId {
+        let id = self.modules.intern(module);
+        self.placements.entry(id).or_insert(placement);
+        id
+    }
+
+    /// The stack of `frame` called from `caller`.
+    #[inline]
+    pub fn push_frame(&mut self, caller: Caller, frame: Frame) -> StackId {
+        let frame = self.frames.intern(frame);
+        self.stacks.intern(Stack { frame, caller })
+    }
+
+    /// The stack of `leaf` and its `callers`, which are given innermost first.
+    pub fn intern_stack(&mut self, leaf: Frame, callers: &[Frame], end: StackEnd) -> StackId {
+        let outer = callers
+            .iter()
+            .rev()
+            .fold(end.into(), |caller, &frame| Caller::Stack(self.push_frame(caller, frame)));
+        self.push_frame(outer, leaf)
+    }
+
+    /// A sample of `event` at `address`, with no callers.
+    pub fn sample_at(
+        &mut self,
+        event: EventId,
+        space: &AddressSpace,
+        address: RuntimeAddress,
+    ) -> Sample {
+        let leaf = space.frame(address, Role::Sampled);
+        let stack = self.push_frame(Caller::Root, leaf);
+        Sample { load_bias: address.0.wrapping_sub(leaf.offset.0), ..Sample::new(event, stack) }
+    }
+
+    /// The innermost frame of `stack`.
+    #[inline]
+    pub fn leaf(&self, stack: StackId) -> Frame {
+        self.frames[self.stacks[stack].frame]
+    }
+
+    /// The frames of `stack`, innermost first.
+    pub fn walk(&self, stack: StackId) -> impl Iterator<Item = FrameId> {
+        let next = |id: &StackId| match self.stacks[*id].caller {
+            Caller::Stack(caller) => Some(caller),
+            Caller::Root | Caller::Cut => None,
+        };
+        std::iter::successors(Some(stack), next).map(|id| self.stacks[id].frame)
+    }
+
+    /// The address at which `sample` was taken, unless it comes from a summary that has none.
+    pub fn address_of(&self, sample: &Sample) -> Option<RuntimeAddress> {
+        let leaf = self.leaf(sample.stack);
+        (self.modules[leaf.module].kind != ModuleKind::Summary)
+            .then(|| RuntimeAddress(leaf.offset.0.wrapping_add(sample.load_bias)))
+    }
+}

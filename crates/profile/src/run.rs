@@ -1,0 +1,134 @@
+//! The facts of a run: what ran, where, how it ended and what was lost.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ModuleId;
+
+/// The facts of one run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// The program that recorded it, with its version, such as `wperf 0.1.0` or `perf 6.1.0`.
+    pub recorder: String,
+    /// How it was measured, such as `perf_event` or `ptrace timer`.
+    pub backend: String,
+    /// The machine.
+    pub host: Host,
+    /// The target's program and arguments. Empty when the whole system was measured.
+    pub command: Vec<String>,
+    /// The target's executable, whose functions reports show with no module suffix.
+    pub main_module: Option<ModuleId>,
+    /// The cores that were measured. Empty means all.
+    pub cores: Vec<u32>,
+    /// Whether time in the kernel was measured.
+    pub kernel_mode: bool,
+    /// Whether samples have call stacks.
+    pub call_stacks: bool,
+    /// When it began, in nanoseconds since 1970.
+    pub started: Option<u64>,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// What was not recorded.
+    pub losses: Losses,
+}
+
+/// The machine that was measured. Text is empty where the source does not say.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Host {
+    /// Its host name.
+    pub name: String,
+    /// Its operating system: `linux`, `android` or `windows`.
+    pub os: String,
+    /// The release of its kernel.
+    pub os_release: String,
+    /// Its instruction set.
+    pub arch: Arch,
+    /// Its processor.
+    pub cpu: Cpu,
+}
+
+/// An instruction set.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Arch {
+    /// 64-bit Arm.
+    Aarch64,
+    /// 64-bit x86.
+    X86_64,
+    /// 32-bit Arm.
+    Arm,
+    /// 32-bit x86.
+    X86,
+    /// Any other, or the source does not say.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl Arch {
+    /// The instruction set that this program was built for.
+    pub const NATIVE: Self = if cfg!(target_arch = "aarch64") {
+        Self::Aarch64
+    } else if cfg!(target_arch = "x86_64") {
+        Self::X86_64
+    } else {
+        Self::Unknown
+    };
+}
+
+/// A processor's identity.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cpu {
+    /// Its name in words.
+    pub description: String,
+    /// Its maker.
+    pub vendor: String,
+    /// Arm's `MIDR_EL1`, with the revision, of the cores that were measured.
+    pub midr: Option<u64>,
+    /// The number of cores in the machine.
+    pub core_count: Option<u32>,
+}
+
+/// How a run ended and how long it took. Times are in nanoseconds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outcome {
+    /// What ended it.
+    pub ending: Option<Ending>,
+    /// The time from the first moment measured to the last.
+    pub wall_time: Option<u64>,
+    /// The time that the target spent in its own code.
+    pub user_time: Option<u64>,
+    /// The time that the target spent in the kernel.
+    pub system_time: Option<u64>,
+}
+
+/// What ended a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// The target exited with this status.
+    Exited(i32),
+    /// The target was killed by this signal.
+    Signalled(i32),
+    /// The target ended, and its status is not known.
+    Gone,
+    /// The time limit passed.
+    Timeout,
+    /// The user stopped the run.
+    Interrupted,
+}
+
+/// What a run failed to record.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Losses {
+    /// Samples that were taken, and dropped for want of room.
+    pub dropped_samples: u64,
+    /// Times that the kernel paused sampling because the rate was too high.
+    pub throttles: u64,
+    /// Samples that were stored, and whose part of the file is damaged.
+    pub damaged_samples: u64,
+}

@@ -1,0 +1,75 @@
+//! Samples, and what receives them.
+
+use std::io;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{EventId, Operation, Profile, StackId, ThreadId};
+
+/// A thread under one name. A thread that is renamed, or that execs, gets another entry.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Thread {
+    /// The process's ID.
+    pub pid: u32,
+    /// The thread's ID.
+    pub tid: u32,
+    /// The thread's name, or nothing.
+    pub name: String,
+    /// The process's name, or nothing.
+    pub process_name: String,
+}
+
+/// One observation of running code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sample {
+    /// What was sampled.
+    pub event: EventId,
+    /// Where. Without call stacks, this has one frame.
+    pub stack: StackId,
+    /// The run-time address of the innermost frame, less its offset (wrapping).
+    pub load_bias: u64,
+    /// The thread, where the source can tell.
+    pub thread: Option<ThreadId>,
+    /// The core, where the source can tell.
+    pub core: Option<u32>,
+    /// Nanoseconds since the run began, where the source can tell.
+    pub time: Option<u64>,
+    /// How much of the event this sample stands for: its period.
+    pub weight: u64,
+    /// Which run of a merged profile it comes from. See [`Profile::run_of`].
+    pub run: u16,
+    /// What the instruction did, from SPE or `perf mem`.
+    pub operation: Option<Box<Operation>>,
+}
+
+impl Sample {
+    /// A sample of weight 1 of which nothing else is known.
+    pub fn new(event: EventId, stack: StackId) -> Self {
+        Self {
+            event,
+            stack,
+            load_bias: 0,
+            thread: None,
+            core: None,
+            time: None,
+            weight: 1,
+            run: 0,
+            operation: None,
+        }
+    }
+}
+
+/// Receives samples in batches, so that no one need hold them all.
+pub trait SampleSink: Send {
+    /// Takes `samples`, whose IDs all name entries of `profile`. A source may pass an empty batch
+    /// to say that the profile itself has changed.
+    fn accept(&mut self, profile: &Profile, samples: &[Sample]) -> io::Result<()>;
+}
+
+impl SampleSink for Vec<Sample> {
+    fn accept(&mut self, _: &Profile, samples: &[Sample]) -> io::Result<()> {
+        self.extend_from_slice(samples);
+        Ok(())
+    }
+}
