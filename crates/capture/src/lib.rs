@@ -4,6 +4,7 @@
 //! system. The other modules are the back ends. They keep the system calls thin, so that the logic
 //! around those calls runs, and is tested, on any host.
 
+mod backends;
 pub mod counting;
 pub mod driver;
 #[cfg(target_os = "linux")]
@@ -11,4 +12,9 @@ pub mod linux;
 pub mod machine;
 pub mod sampling;
 pub mod spe;
+mod stop;
+pub mod target;
 pub mod windows;
+
+pub use backends::{BackendError, BackendOptions, Backends, native};
+pub use stop::Stop;

@@ -1,8 +1,11 @@
 //! Internal to wperf: text, JSON, HTML and export formats.
 
 pub mod counts;
+pub mod csv;
 pub mod diff;
 pub mod export;
 pub mod html;
+pub mod number;
 pub mod operations;
 pub mod perf_data;
+pub mod table;

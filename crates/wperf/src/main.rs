@@ -1,2 +1,5 @@
-//! Internal to wperf: Test rigs, benchmarks and table generation.
-fn main() {}
+//! The `wperf` program.
+
+fn main() -> std::process::ExitCode {
+    wperf::cli::main(wperf_capture::native)
+}

@@ -1,1 +1,7 @@
 //! Counting events.
+
+#[cfg(target_os = "linux")]
+pub mod linux;
+
+/// Counts events.
+pub trait Counter {}

@@ -1,1 +1,4 @@
 //! Sampling events.
+
+/// Takes samples.
+pub trait Sampler {}

@@ -1,0 +1,6 @@
+//! What a Linux machine can measure.
+
+/// Inspects Linux.
+pub struct LinuxInspector;
+
+impl super::Inspector for LinuxInspector {}

@@ -1,0 +1,44 @@
+//! Numbers as WindowsPerf writes them.
+
+/// `1234567` as `1,234,567`.
+pub fn with_commas(value: u64) -> String {
+    let digits = value.to_string();
+    let mut text = String::new();
+    for (index, digit) in digits.chars().enumerate() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// `value` rounded to six significant digits.
+pub fn six_digits(value: f64) -> f64 {
+    format!("{value:.5e}").parse().unwrap_or(value)
+}
+
+/// Nanoseconds as seconds, to the millisecond.
+pub fn seconds(nanoseconds: u64) -> f64 {
+    six_digits((nanoseconds as f64 / 1e6).round() / 1e3)
+}
+
+/// A line such as `3.334 seconds time elapsed`, where `what` is `time elapsed`.
+pub fn seconds_line(nanoseconds: u64, what: &str) -> String {
+    format!("{:>20} seconds {what}\n", seconds(nanoseconds))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn formats() {
+        assert_eq!(
+            [0, 999, 1000, 123_456_789].map(with_commas),
+            ["0", "999", "1,000", "123,456,789"]
+        );
+        assert_eq!(six_digits(100.0 / 12.0), 8.33333);
+        assert_eq!(seconds_line(3_333_900_000, "user"), "               3.334 seconds user\n");
+    }
+}

@@ -1,0 +1,12 @@
+//! The `stat` command.
+
+use std::process::ExitCode;
+
+use crate::cli::context::Context;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, _: &Context) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`stat` is not built yet")
+}

@@ -1,0 +1,12 @@
+//! The `version` command.
+
+use std::process::ExitCode;
+
+use crate::cli::context::Context;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, _: &Context) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`version` is not built yet")
+}

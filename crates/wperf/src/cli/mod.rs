@@ -1,0 +1,81 @@
+//! The command line. It is not part of the library's supported interface.
+
+mod commands;
+mod common;
+mod context;
+mod cpu;
+mod files;
+mod input;
+mod output;
+mod report;
+mod rewrite;
+mod symbols;
+mod values;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+use wperf_capture::{BackendOptions, Backends};
+
+use self::commands::Command;
+use self::common::Common;
+use self::context::Context;
+
+const EXAMPLES: &str = "\
+Examples:
+  wperf demo                          Profile a small built-in workload
+  wperf record --annotate -- ./app    Find the hot functions and lines of ./app
+  wperf analyze --view tree           Look at that recording another way
+  wperf stat -m topdown -- ./app      Find what kind of bottleneck ./app has";
+
+/// A CPU profiler for Windows and Linux, on Arm64 and x64.
+#[derive(Parser)]
+#[command(name = "wperf", bin_name = "wperf", args_override_self = true, max_term_width = 100)]
+#[command(after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    common: Common,
+}
+
+/// Runs the command line on the machine that `backends` measures.
+pub fn main(backends: fn(&BackendOptions) -> Backends) -> ExitCode {
+    let cli = match parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => {
+            output::to_stderr(error.to_string().trim_end());
+            return ExitCode::FAILURE;
+        }
+        Err(help) => {
+            let _ = help.print();
+            return ExitCode::SUCCESS;
+        }
+    };
+    let Some(command) = cli.command else {
+        let version = env!("CARGO_PKG_VERSION");
+        let banner =
+            format!("wperf {version}: a CPU profiler.\nUse --help for help.\n\n{EXAMPLES}");
+        let _ = writeln!(std::io::stdout(), "{banner}");
+        return ExitCode::SUCCESS;
+    };
+    command.run(&Context::new(cli.common, backends)).unwrap_or_else(|error| {
+        if output::is_closed_pipe(&error) {
+            return ExitCode::SUCCESS;
+        }
+        output::to_stderr(&format!("error: {error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    let grammar = Cli::command();
+    let arguments = rewrite::to_clap_form(&grammar, std::env::args_os());
+    Cli::from_arg_matches(&grammar.try_get_matches_from(arguments)?)
+}
+
+#[test]
+fn the_grammar_is_consistent() {
+    Cli::command().debug_assert();
+}

@@ -1,0 +1,1 @@
+//! The one reporting path, behind `analyze`, `record`, `sample` and `demo`.

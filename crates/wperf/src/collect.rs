@@ -1,0 +1,1 @@
+//! Runs perf commands on local and remote targets.

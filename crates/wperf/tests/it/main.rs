@@ -1,0 +1,15 @@
+//! Tests of the program, run as a user runs it. They share one binary to save linking.
+
+mod analyze;
+mod collect;
+mod counting;
+mod diff;
+mod export;
+mod html;
+mod import;
+mod info;
+mod recording;
+mod spe;
+mod support;
+mod symbols;
+mod windows;

@@ -1,0 +1,1 @@
+//! Running programs, installing packages and building for other targets.
