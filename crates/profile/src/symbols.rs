@@ -138,6 +138,8 @@ pub enum SourceHash {
     Sha1(#[serde(with = "hex")] [u8; 20]),
     /// SHA-256.
     Sha256(#[serde(with = "hex")] [u8; 32]),
+    /// None could be taken: the file had been edited since the binary was built.
+    Outdated,
 }
 
 /// A line of source.
