@@ -1,1 +1,0 @@
-//! Running programs, installing packages and building for other targets.
