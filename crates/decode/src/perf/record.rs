@@ -1,0 +1,294 @@
+//! The records that the kernel writes.
+
+use std::borrow::Cow;
+
+use wperf_profile::{ModuleOffset, Placement, RuntimeAddress};
+
+use super::attr::Layout;
+use super::cursor::Cursor;
+use super::sample::SampleRecord;
+
+/// The values of [`Header::kind`], as perf names them after `PERF_RECORD_`.
+#[allow(missing_docs)]
+pub mod kind {
+    pub const MMAP: u32 = 1;
+    pub const LOST: u32 = 2;
+    pub const COMM: u32 = 3;
+    pub const EXIT: u32 = 4;
+    pub const THROTTLE: u32 = 5;
+    pub const FORK: u32 = 7;
+    pub const SAMPLE: u32 = 9;
+    pub const MMAP2: u32 = 10;
+    pub const AUX: u32 = 11;
+    pub const ITRACE_START: u32 = 12;
+    pub const LOST_SAMPLES: u32 = 13;
+    pub const SWITCH: u32 = 14;
+    pub const SWITCH_CPU_WIDE: u32 = 15;
+    pub const KSYMBOL: u32 = 17;
+
+    /// Kinds from here on are written by the recorder, not by the kernel.
+    pub const FIRST_OF_RECORDER: u32 = 64;
+    pub const HEADER_ATTR: u32 = 64;
+    pub const HEADER_EVENT_TYPE: u32 = 65;
+    pub const HEADER_TRACING_DATA: u32 = 66;
+    pub const HEADER_BUILD_ID: u32 = 67;
+    pub const FINISHED_ROUND: u32 = 68;
+    pub const ID_INDEX: u32 = 69;
+    pub const AUXTRACE_INFO: u32 = 70;
+    pub const AUXTRACE: u32 = 71;
+    pub const EVENT_UPDATE: u32 = 78;
+    pub const TIME_CONV: u32 = 79;
+    pub const HEADER_FEATURE: u32 = 80;
+    pub const COMPRESSED: u32 = 81;
+    pub const COMPRESSED2: u32 = 83;
+}
+
+/// The flags of [`Record::Aux`].
+pub mod aux_flag {
+    /// The buffer was full, and data was lost.
+    pub const TRUNCATED: u64 = 1;
+    /// The data ends in part of a record.
+    pub const PARTIAL: u64 = 4;
+    /// A sample was due while another was in flight.
+    pub const COLLISION: u64 = 8;
+}
+
+/// One bit of [`Header::misc`], whose meaning depends on the kind of record.
+const MMAP_DATA: u16 = 1 << 13;
+const COMM_EXEC: u16 = 1 << 13;
+const FORK_EXEC: u16 = 1 << 13;
+const SWITCH_OUT: u16 = 1 << 13;
+const MMAP_BUILD_ID: u16 = 1 << 14;
+const LOST_TO_BPF_FILTER: u16 = 1 << 15;
+
+/// The first bytes of every record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header {
+    /// One of [`kind`].
+    pub kind: u32,
+    /// The processor's mode, and flags.
+    pub misc: u16,
+    /// The length of the record, with this header.
+    pub size: u16,
+}
+
+impl Header {
+    /// The length of a header.
+    pub const LEN: usize = 8;
+
+    /// Reads the header that `bytes` begin with.
+    #[inline]
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let mut cursor = Cursor(bytes);
+        Some(Self { kind: cursor.u32()?, misc: cursor.u16()?, size: cursor.u16()? })
+    }
+
+    /// Whose code the record is about.
+    #[inline]
+    pub fn mode(self) -> CpuMode {
+        match self.misc & 7 {
+            1 => CpuMode::Kernel,
+            3..=5 => CpuMode::Guest,
+            _ => CpuMode::User,
+        }
+    }
+}
+
+/// Whose code an address belongs to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CpuMode {
+    /// The process's.
+    #[default]
+    User,
+    /// The kernel's.
+    Kernel,
+    /// A virtual machine's or a hypervisor's, whose mappings are not known.
+    Guest,
+}
+
+/// A record, borrowed from the bytes that hold it.
+#[derive(Clone, Debug)]
+pub enum Record<'a> {
+    /// An event overflowed.
+    Sample(SampleRecord<'a>),
+    /// Memory was mapped.
+    Mmap(Mmap<'a>),
+    /// A thread got a name.
+    Comm(Comm<'a>),
+    /// A thread or a process began.
+    Fork(Task),
+    /// A thread ended.
+    Exit(Task),
+    /// This many records found the ring buffer full.
+    Lost(u64),
+    /// The hardware dropped this many samples.
+    LostSamples(u64),
+    /// The kernel paused the event because its rate was too high.
+    Throttle,
+    /// A thread began or ceased to run. The start of a hardware trace counts as the former.
+    Switch(Switch),
+    /// There is new data in the AUX area.
+    Aux {
+        /// Where it begins in the AUX stream.
+        offset: u64,
+        /// Its length in bytes.
+        len: u64,
+        /// Bits of [`aux_flag`].
+        flags: u64,
+    },
+    /// The kernel made some code, such as a BPF program.
+    KernelSymbol {
+        /// Where it begins.
+        start: RuntimeAddress,
+        /// Its length in bytes.
+        len: u32,
+        /// Its name.
+        name: Cow<'a, str>,
+    },
+    /// Nothing that a profile needs.
+    Other,
+}
+
+/// A new mapping.
+#[derive(Clone, Debug)]
+pub struct Mmap<'a> {
+    /// Whether it is the process's or the kernel's.
+    pub mode: CpuMode,
+    /// The process.
+    pub pid: u32,
+    /// The thread.
+    pub tid: u32,
+    /// Its first address, and the offset in the file that lies there.
+    pub placement: Placement,
+    /// Its length in bytes.
+    pub len: u64,
+    /// Whether it can hold code.
+    pub executable: bool,
+    /// The file's build ID, if the kernel was asked for it and found one.
+    pub build_id: Option<&'a [u8]>,
+    /// The major and minor numbers of the file's device, and its inode, in place of a build ID.
+    pub inode: Option<(u32, u32, u64)>,
+    /// The file's path, or a name such as `//anon`.
+    pub path: Cow<'a, str>,
+}
+
+/// A thread's new name.
+#[derive(Clone, Debug)]
+pub struct Comm<'a> {
+    /// The process.
+    pub pid: u32,
+    /// The thread.
+    pub tid: u32,
+    /// The name.
+    pub name: Cow<'a, str>,
+    /// Whether the name is new because the program is.
+    pub is_exec: bool,
+}
+
+/// A thread that began or ended, and its parent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Task {
+    /// Its process.
+    pub pid: u32,
+    /// The thread.
+    pub tid: u32,
+    /// Its parent's process, which is `pid` unless the process is new.
+    pub parent_pid: u32,
+    /// Its parent.
+    pub parent_tid: u32,
+    /// Whether it was running before the recording, so that its parent's mappings are not its own.
+    pub is_preexisting: bool,
+}
+
+/// A thread began or ceased to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Switch {
+    /// The core, where the record says.
+    pub core: Option<u32>,
+    /// The process and the thread that run from now on, where the record says.
+    pub running: Option<(u32, u32)>,
+}
+
+impl<'a> Record<'a> {
+    /// Reads one whole record, header included. `None` means that it is malformed.
+    #[inline]
+    pub fn parse(record: &'a [u8], layout: &Layout) -> Option<Self> {
+        let header = Header::parse(record)?;
+        let mut body = Cursor(record.get(Header::LEN..)?);
+        Some(match header.kind {
+            kind::SAMPLE => Self::Sample(SampleRecord::parse(header.mode(), body, layout)?),
+            kind::MMAP | kind::MMAP2 => Self::Mmap(Mmap::parse(header, body)?),
+            kind::COMM => Self::Comm(Comm {
+                pid: body.u32()?,
+                tid: body.u32()?,
+                name: body.text(),
+                is_exec: header.misc & COMM_EXEC != 0,
+            }),
+            kind::FORK => Self::Fork(Task::parse(header, body)?),
+            kind::EXIT => Self::Exit(Task::parse(header, body)?),
+            kind::LOST => Self::Lost(body.u64().and_then(|_id| body.u64())?),
+            kind::LOST_SAMPLES if header.misc & LOST_TO_BPF_FILTER == 0 => {
+                Self::LostSamples(body.u64()?)
+            }
+            kind::THROTTLE => Self::Throttle,
+            kind::AUX => Self::Aux { offset: body.u64()?, len: body.u64()?, flags: body.u64()? },
+            kind::SWITCH | kind::SWITCH_CPU_WIDE | kind::ITRACE_START => {
+                let running = match (header.kind, header.misc & SWITCH_OUT != 0) {
+                    (kind::ITRACE_START, _) | (kind::SWITCH_CPU_WIDE, true) => {
+                        Some((body.u32()?, body.u32()?))
+                    }
+                    (_, true) => None,
+                    (_, false) => layout.task_of(record),
+                };
+                Self::Switch(Switch { core: layout.core_of(record), running })
+            }
+            kind::KSYMBOL => {
+                let (start, len) = (RuntimeAddress(body.u64()?), body.u32()?);
+                let (_type, is_removal) = (body.u16()?, body.u16()? & 1 == 1);
+                if is_removal { Self::Other } else { Self::KernelSymbol { start, len, name: body.text() } }
+            }
+            _ => Self::Other,
+        })
+    }
+}
+
+impl<'a> Mmap<'a> {
+    fn parse(header: Header, mut body: Cursor<'a>) -> Option<Self> {
+        let (pid, tid) = (body.u32()?, body.u32()?);
+        let (start, len, offset) = (body.u64()?, body.u64()?, body.u64()?);
+        let (mut build_id, mut inode) = (None, None);
+        if header.kind == kind::MMAP2 {
+            let mut file = Cursor(body.bytes(24)?);
+            if header.misc & MMAP_BUILD_ID == 0 {
+                inode = Some((file.u32()?, file.u32()?, file.u64()?));
+            } else {
+                let len = file.u32()? & 0xff;
+                build_id = file.bytes(len.into()).filter(|id| !id.is_empty());
+            }
+            let _protection_and_flags = body.u64()?;
+        }
+        Some(Self {
+            mode: header.mode(),
+            pid,
+            tid,
+            placement: Placement { start: RuntimeAddress(start), offset: ModuleOffset(offset) },
+            len,
+            executable: header.misc & MMAP_DATA == 0,
+            build_id,
+            inode,
+            path: body.text(),
+        })
+    }
+}
+
+impl Task {
+    fn parse(header: Header, mut body: Cursor) -> Option<Self> {
+        Some(Self {
+            pid: body.u32()?,
+            parent_pid: body.u32()?,
+            tid: body.u32()?,
+            parent_tid: body.u32()?,
+            is_preexisting: header.misc & FORK_EXEC != 0,
+        })
+    }
+}

@@ -1,0 +1,200 @@
+//! `PERF_RECORD_SAMPLE`.
+
+use wperf_profile::Arch;
+use wperf_profile::unwind::{Registers, StackCopy};
+
+use super::attr::sample_type::*;
+use super::attr::{Layout, read_format};
+use super::cursor::Cursor;
+use super::record::CpuMode;
+
+const BRANCH_HW_INDEX: u64 = 1 << 17;
+const BRANCH_COUNTERS: u64 = 1 << 19;
+const REGS_ABI_32: u64 = 1;
+
+/// A sample. A field is `None` or empty where the event's layout does not have it.
+#[derive(Clone, Debug, Default)]
+pub struct SampleRecord<'a> {
+    /// Whose code was running.
+    pub mode: CpuMode,
+    /// Which opened event took it.
+    pub id: Option<u64>,
+    /// The address of the instruction.
+    pub ip: Option<u64>,
+    /// The process and the thread.
+    pub task: Option<(u32, u32)>,
+    /// The time, by the event's clock.
+    pub time: Option<u64>,
+    /// The core.
+    pub core: Option<u32>,
+    /// How many events it stands for.
+    pub period: Option<u64>,
+    /// Addresses, innermost first, with markers where the mode changes.
+    pub callchain: &'a [[u8; 8]],
+    /// The top of the user-mode stack.
+    pub user_stack: &'a [u8],
+    /// The virtual address of the data.
+    pub data_address: Option<u64>,
+    /// The physical address of the data.
+    pub physical_address: Option<u64>,
+    /// The cost that the hardware gave it: for a load, the cycles until the data came.
+    pub weight: Option<u64>,
+    /// The cycles from the instruction's dispatch to its retirement.
+    pub instruction_latency: Option<u16>,
+    /// The kernel's `perf_mem_data_src`.
+    pub data_source: Option<u64>,
+    user_registers: RegisterDump<'a>,
+    counters: Counters<'a>,
+}
+
+/// The running total of a counter that a sample read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counter {
+    /// Which opened event.
+    pub id: u64,
+    /// Its total so far.
+    pub value: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Counters<'a> {
+    words: &'a [[u8; 8]],
+    /// The number of words for each counter, of which the first is its value.
+    stride: usize,
+    id_index: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct RegisterDump<'a> {
+    abi: u64,
+    mask: u64,
+    values: &'a [[u8; 8]],
+}
+
+impl<'a> SampleRecord<'a> {
+    #[inline]
+    pub(super) fn parse(mode: CpuMode, mut body: Cursor<'a>, layout: &Layout) -> Option<Self> {
+        let identifier = body.u64_if(layout.has(IDENTIFIER))?;
+        let ip = body.u64_if(layout.has(IP))?;
+        let task = body.u64_if(layout.has(TID))?.map(|word| (word as u32, (word >> 32) as u32));
+        let time = body.u64_if(layout.has(TIME))?;
+        let data_address = body.u64_if(layout.has(ADDR))?;
+        let id = body.u64_if(layout.has(ID))?.or(identifier);
+        body.u64_if(layout.has(STREAM_ID))?;
+        let core = body.u64_if(layout.has(CPU))?.map(|word| word as u32);
+        let period = body.u64_if(layout.has(PERIOD))?;
+        let mut sample =
+            Self { mode, id, ip, task, time, core, period, data_address, ..Self::default() };
+        if layout.has(READ) {
+            sample.counters = Counters::parse(&mut body, layout.read_format)?;
+        }
+        if let Some(count) = body.u64_if(layout.has(CALLCHAIN))? {
+            sample.callchain = body.words(count)?;
+        }
+        if layout.has(REGS_USER | STACK_USER | WEIGHT | WEIGHT_STRUCT | DATA_SRC | PHYS_ADDR) {
+            skip_raw_and_branches(&mut body, layout)?;
+            sample.parse_user_state(&mut body, layout)?;
+            sample.parse_memory_access(&mut body, layout)?;
+        }
+        Some(sample)
+    }
+
+    fn parse_user_state(&mut self, body: &mut Cursor<'a>, layout: &Layout) -> Option<()> {
+        if layout.has(REGS_USER) {
+            self.user_registers = RegisterDump::parse(body, layout.sample_regs_user)?;
+        }
+        if let Some(room @ 1..) = body.u64_if(layout.has(STACK_USER))? {
+            let (bytes, used) = (body.bytes(room)?, body.u64()?);
+            self.user_stack = Cursor(bytes).bytes(used)?;
+        }
+        Some(())
+    }
+
+    fn parse_memory_access(&mut self, body: &mut Cursor<'a>, layout: &Layout) -> Option<()> {
+        self.weight = body.u64_if(layout.has(WEIGHT | WEIGHT_STRUCT))?;
+        if layout.has(WEIGHT_STRUCT) {
+            self.instruction_latency = self.weight.map(|word| (word >> 32) as u16);
+            self.weight = self.weight.map(|word| word & 0xffff_ffff);
+        }
+        self.data_source = body.u64_if(layout.has(DATA_SRC))?;
+        body.u64_if(layout.has(TRANSACTION))?;
+        if layout.has(REGS_INTR) {
+            RegisterDump::parse(body, layout.sample_regs_intr)?;
+        }
+        self.physical_address = body.u64_if(layout.has(PHYS_ADDR))?;
+        Some(())
+    }
+
+    /// The counters that the sample read, where they carry IDs.
+    pub fn counters(&self) -> impl ExactSizeIterator<Item = Counter> + use<'a> {
+        let Counters { words, stride, id_index } = self.counters;
+        words.chunks_exact(stride.max(1)).map(move |counter| Counter {
+            id: u64::from_le_bytes(counter[id_index]),
+            value: u64::from_le_bytes(counter[0]),
+        })
+    }
+
+    /// The user-mode registers and stack, for a sample from a machine of `arch`.
+    pub fn stack_copy(&self, arch: Arch) -> Option<StackCopy<'a>> {
+        let dump = &self.user_registers;
+        let (arch, [pc, sp, fp], lr) = match (arch, dump.abi == REGS_ABI_32) {
+            (Arch::X86_64, false) => (Arch::X86_64, [8, 7, 6], None),
+            (Arch::X86_64 | Arch::X86, _) => (Arch::X86, [8, 7, 6], None),
+            (Arch::Aarch64, false) => (Arch::Aarch64, [32, 31, 29], dump.get(30)),
+            // A 64-bit kernel reports a 32-bit thread's program counter in its own slot.
+            (Arch::Aarch64, true) => (Arch::Arm, [32, 13, 11], dump.get(14)),
+            (Arch::Arm, _) => (Arch::Arm, [15, 13, 11], dump.get(14)),
+            (Arch::Unknown, _) => return None,
+        };
+        let (pc, sp, fp) = (dump.get(pc)?, dump.get(sp)?, dump.get(fp).unwrap_or(0));
+        let registers = Registers { pc, sp, fp, lr: lr.unwrap_or(0) };
+        Some(StackCopy { arch, registers, bytes: self.user_stack })
+    }
+}
+
+fn skip_raw_and_branches(body: &mut Cursor, layout: &Layout) -> Option<()> {
+    if layout.has(RAW) {
+        let len = body.u32()?;
+        body.bytes(len.into())?;
+    }
+    if let Some(branches) = body.u64_if(layout.has(BRANCH_STACK))? {
+        body.u64_if(layout.branch_sample_type & BRANCH_HW_INDEX != 0)?;
+        let words_each = 3 + u64::from(layout.branch_sample_type & BRANCH_COUNTERS != 0);
+        body.words(branches.checked_mul(words_each)?)?;
+    }
+    Some(())
+}
+
+impl<'a> Counters<'a> {
+    fn parse(body: &mut Cursor<'a>, format: u64) -> Option<Self> {
+        use read_format::{GROUP, ID, LOST, TOTAL_TIME_ENABLED, TOTAL_TIME_RUNNING};
+        let words_of = |fields: u64| u64::from((format & fields).count_ones());
+        let times = words_of(TOTAL_TIME_ENABLED | TOTAL_TIME_RUNNING);
+        let (count, id_index) = if format & GROUP == 0 {
+            (1, 1 + times)
+        } else {
+            let count = body.u64()?;
+            body.words(times)?;
+            (count, 1)
+        };
+        let stride = id_index + words_of(ID | LOST);
+        let words = body.words(count.checked_mul(stride)?)?;
+        let counters = Self { words, stride: stride as usize, id_index: id_index as usize };
+        Some(if format & ID == 0 { Self::default() } else { counters })
+    }
+}
+
+impl<'a> RegisterDump<'a> {
+    fn parse(body: &mut Cursor<'a>, mask: u64) -> Option<Self> {
+        let abi = body.u64()?;
+        // A kernel thread has no user-mode registers.
+        let mask = if abi == 0 { 0 } else { mask };
+        Some(Self { abi, mask, values: body.words(mask.count_ones().into())? })
+    }
+
+    fn get(&self, register: u32) -> Option<u64> {
+        let index = (self.mask & ((1 << register) - 1)).count_ones() as usize;
+        let value = self.values.get(index).filter(|_| self.mask >> register & 1 == 1)?;
+        Some(u64::from_le_bytes(*value))
+    }
+}

@@ -1,0 +1,51 @@
+//! What the name of a mapping says about the code in it.
+
+use wperf_profile::{Identity, Module, ModuleKind, ModuleOffset, Placement};
+
+use crate::perf::record::{CpuMode, Mmap};
+
+/// The path of the kernel's own module, as perf names it.
+pub const KERNEL_PATH: &str = "[kernel.kallsyms]";
+
+const JIT_PATH: &str = "[jit]";
+
+/// The beginnings of the names of memory that has no file behind it.
+const ANONYMOUS: [&str; 9] = [
+    "//anon",
+    "[anon",
+    "[heap]",
+    "[stack",
+    "/anon_hugepage",
+    "/dev/zero",
+    "/dev/ashmem/",
+    "/SYSV",
+    "/memfd:",
+];
+
+/// The module that `mmap` maps, and where. Its identity is the record's build ID, if it has one.
+///
+/// The path keeps the ` (deleted)` of a file that is gone unless there is a build ID, since
+/// nothing else would tell the file from its replacement.
+pub fn module_of(mmap: &Mmap) -> (Module, Placement) {
+    let path = &*mmap.path;
+    let is_anonymous = path.is_empty() || ANONYMOUS.iter().any(|name| path.starts_with(name));
+    let (kind, path) = match (mmap.mode, mmap.build_id) {
+        // The name ends in that of a symbol, such as `_text`.
+        (CpuMode::Kernel, _) if path.starts_with(KERNEL_PATH) => (ModuleKind::Kernel, KERNEL_PATH),
+        (CpuMode::Kernel, _) => (ModuleKind::Kernel, path),
+        _ if path == "[vdso]" => (ModuleKind::Vdso, path),
+        (_, Some(_)) => (ModuleKind::File, path.strip_suffix(" (deleted)").unwrap_or(path)),
+        _ if is_anonymous => (ModuleKind::Jit { pid: mmap.pid }, JIT_PATH),
+        _ if path.starts_with('[') => (ModuleKind::Unknown, path),
+        _ => (ModuleKind::File, path),
+    };
+    let start = mmap.placement.start;
+    let offset = match kind {
+        ModuleKind::Kernel | ModuleKind::Jit { .. } | ModuleKind::Unknown => ModuleOffset(start.0),
+        // Old kernels give the vDSO's address as its offset.
+        ModuleKind::Vdso => ModuleOffset(0),
+        _ => mmap.placement.offset,
+    };
+    let identity = mmap.build_id.map_or(Identity::Unknown, |id| Identity::BuildId(id.into()));
+    (Module { path: path.into(), kind, identity }, Placement { start, offset })
+}

@@ -1,0 +1,1 @@
+//! Counts from other tools.
