@@ -1,0 +1,239 @@
+//! Records from a stream of packets that may arrive in pieces, and may be damaged.
+//!
+//! The stream has no lengths, checksums or sync marks. Damage shows as a byte that begins no
+//! packet, or as a field given twice. The whole record is then dropped, since its other fields may
+//! belong to a neighbour, and decoding resumes at the next believable instruction address.
+
+use std::mem;
+
+use wperf_profile::operation::{Class, Privilege};
+use wperf_profile::{Operation, Profile, RuntimeAddress};
+
+use super::packet::{MAX_LEN, Packet};
+
+const ADDRESS_BITS: u64 = (1 << 56) - 1;
+
+/// One sampled operation.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Record {
+    /// The instruction's address.
+    pub address: RuntimeAddress,
+    /// All else. Its source is not yet named, as that takes knowing the CPU.
+    pub operation: Operation,
+}
+
+/// What a decoder could not use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Damage {
+    /// Records that were damaged or cut off. A damaged stretch counts as at least one.
+    pub records: u64,
+    /// The bytes of those, with the padding inside them.
+    pub bytes: u64,
+    /// Well-formed packets of an index that has no known meaning. Their records are kept.
+    pub unknown_packets: u64,
+}
+
+impl Damage {
+    /// Both together.
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            records: self.records + other.records,
+            bytes: self.bytes + other.bytes,
+            unknown_packets: self.unknown_packets + other.unknown_packets,
+        }
+    }
+
+    /// Adds this to the losses and warnings of `profile`.
+    pub fn report(self, profile: &mut Profile) {
+        let Self { records, bytes, unknown_packets } = self;
+        if records > 0 {
+            profile.run.losses.damaged_samples += records;
+            profile.warn(format!(
+                "Damaged or cut-off SPE records were skipped: {records}, in {bytes} bytes."
+            ));
+        }
+        if unknown_packets > 0 {
+            profile.warn(format!(
+                "SPE packets of unknown meaning were ignored, and their records kept: \
+                 {unknown_packets}."
+            ));
+        }
+    }
+}
+
+/// The decoder of one core's stream, or one thread's.
+#[derive(Debug, Default)]
+pub struct Decoder {
+    record: Record,
+    /// Where the record under way began, if one is.
+    start: Option<u64>,
+    damaged: bool,
+    /// The offset in the stream of the next packet.
+    position: u64,
+    /// The start of a packet that the last piece ended in.
+    carried: Vec<u8>,
+    damage: Damage,
+}
+
+impl Decoder {
+    /// Takes bytes from the front of `input` until a record is complete. `None` means that `input`
+    /// is used up: the next piece of the stream carries on where it ended.
+    #[inline]
+    pub fn next(&mut self, input: &mut &[u8]) -> Option<Record> {
+        loop {
+            let (packet, len) = match input.first_chunk() {
+                Some(window) if self.carried.is_empty() => {
+                    let (packet, len) = Packet::parse(window, self.position);
+                    *input = &input[len..];
+                    (packet, len)
+                }
+                _ => self.packet_at_edge(input)?,
+            };
+            let at = self.position;
+            self.position += len as u64;
+            if self.take(packet, at) {
+                self.start = None;
+                return Some(mem::take(&mut self.record));
+            }
+        }
+    }
+
+    /// Says that the stream has ended, or that bytes are missing here. A record under way is lost.
+    pub fn interrupt(&mut self) {
+        if !self.carried.is_empty() {
+            self.start.get_or_insert(self.position);
+            self.position += mem::take(&mut self.carried).len() as u64;
+        }
+        self.drop_record(self.position);
+    }
+
+    /// What has been skipped so far.
+    pub fn damage(&self) -> Damage {
+        self.damage
+    }
+
+    #[cold]
+    fn packet_at_edge(&mut self, input: &mut &[u8]) -> Option<(Packet, usize)> {
+        let old = self.carried.len();
+        self.carried.extend(input.iter().take(MAX_LEN - old));
+        let Some((packet, len)) = Packet::parse_short(&self.carried, self.position) else {
+            *input = &[];
+            return None;
+        };
+        // What was carried is less than one packet, so all of it is used.
+        *input = &input[len.saturating_sub(old)..];
+        self.carried.clear();
+        Some((packet, len))
+    }
+
+    /// Adds the packet that began `at` to the record. True if the record is then complete.
+    #[inline(always)]
+    fn take(&mut self, packet: Packet, at: u64) -> bool {
+        let operation = &mut self.record.operation;
+        let fits = match packet {
+            Packet::Padding => return false,
+            Packet::End => return self.end(at),
+            Packet::Timestamp(count) => {
+                operation.timestamp = Some(count);
+                return self.end(at);
+            }
+            Packet::Address(0, payload) => self.instruction(payload, at),
+            Packet::Address(1, payload) => {
+                operation.target_privilege = Some(privilege(payload));
+                set(&mut operation.branch_target, code_address(payload))
+            }
+            Packet::Address(2, payload) => {
+                operation.data_tag = Some(top_byte(payload));
+                set(&mut operation.data_address, data_address(payload))
+            }
+            Packet::Address(3, payload) => {
+                operation.physical_flags = Some(top_byte(payload));
+                set(&mut operation.physical_address, payload & ADDRESS_BITS)
+            }
+            Packet::Address(4, payload) => {
+                operation.previous_privilege = Some(privilege(payload));
+                set(&mut operation.previous_target, code_address(payload))
+            }
+            Packet::Counter(0, cycles) => set(&mut operation.total_latency, cycles.into()),
+            Packet::Counter(1, cycles) => set(&mut operation.issue_latency, cycles),
+            Packet::Counter(2, cycles) => set(&mut operation.translation_latency, cycles),
+            Packet::Context(0, id) => set(&mut operation.context_el1, id),
+            Packet::Context(1, id) => set(&mut operation.context_el2, id),
+            Packet::Events(events) => set(&mut operation.events, events),
+            Packet::DataSource(code) => set(&mut operation.source_code, code),
+            Packet::Kind(kind) => kind.class != Class::Reserved && set(&mut operation.kind, kind),
+            Packet::Address(..) | Packet::Counter(..) | Packet::Context(..) => {
+                self.damage.unknown_packets += u64::from(!self.damaged);
+                true
+            }
+            Packet::Bad => false,
+        };
+        self.start.get_or_insert(at);
+        self.damaged |= !fits;
+        false
+    }
+
+    #[inline(always)]
+    fn instruction(&mut self, payload: u64, at: u64) -> bool {
+        if !is_believable(payload) {
+            return false;
+        }
+        if self.damaged || self.record.operation.privilege.is_some() {
+            self.drop_record(at);
+        }
+        self.record.address = RuntimeAddress(code_address(payload));
+        self.record.operation.privilege = Some(privilege(payload));
+        true
+    }
+
+    /// Whether the record that ends here is whole. With no address it can only be a fragment.
+    #[inline(always)]
+    fn end(&mut self, at: u64) -> bool {
+        let whole = !self.damaged && self.record.operation.privilege.is_some();
+        if !whole {
+            self.start.get_or_insert(at);
+            self.drop_record(self.position);
+        }
+        whole
+    }
+
+    #[cold]
+    fn drop_record(&mut self, end: u64) {
+        if let Some(start) = self.start.take() {
+            self.damage.records += 1;
+            self.damage.bytes += end - start;
+        }
+        self.record = Record::default();
+        self.damaged = false;
+    }
+}
+
+/// Fills `field`, and says whether it was empty.
+#[inline(always)]
+fn set<T>(field: &mut Option<T>, value: T) -> bool {
+    field.replace(value).is_none()
+}
+
+fn top_byte(payload: u64) -> u8 {
+    (payload >> 56) as u8
+}
+
+fn privilege(payload: u64) -> Privilege {
+    Privilege(top_byte(payload))
+}
+
+/// Whether an instruction could lie here: aligned, canonical, and with its reserved bits clear.
+pub(super) fn is_believable(payload: u64) -> bool {
+    payload & 1 == 0 && matches!(payload >> 52 & 0xFF, 0x00 | 0x0F)
+}
+
+/// The top byte of a kernel address is not in the packet. A hypervisor at EL2 may use low
+/// addresses, so bit 55 decides and not the exception level.
+fn code_address(payload: u64) -> u64 {
+    ((payload << 8) as i64 >> 8) as u64
+}
+
+fn data_address(payload: u64) -> u64 {
+    let is_kernel = payload >> 52 & 0xF == 0xF;
+    if is_kernel { payload | !ADDRESS_BITS } else { payload & ADDRESS_BITS }
+}

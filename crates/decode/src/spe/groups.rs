@@ -1,0 +1,100 @@
+//! Samples from records, with an event for each of WindowsPerf's groups.
+
+use rustc_hash::FxHashMap;
+use wperf_profile::operation::{Class, Events, Kind, Source};
+use wperf_profile::{
+    AddressSpace, Caller, Event, EventId, EventKind, Operation, Profile, Rate, Role,
+    RuntimeAddress, Sample, WeightUnit,
+};
+
+use super::Record;
+
+/// WindowsPerf's names for events, misspelling and all, in the order in which it joins them.
+const LABELS: [(Events, &str); 14] = [
+    (Events::MISALIGNED, "alignment"),
+    (Events::RETIRED, "retired"),
+    (Events::EMPTY_PREDICATE, "sve-empty-predicate"),
+    (Events::EXCEPTION, "generated-exception"),
+    (Events::LLC_ACCESS, "last-level-cache-access"),
+    (Events::LLC_MISS, "last-level-cache-miss"),
+    (Events::L1_ACCESS, "level1-data-cache-access"),
+    (Events::L1_MISS, "level1-data-cache-refill"),
+    (Events::MISPREDICTED, "mispredicted"),
+    (Events::NOT_TAKEN, "not-taken"),
+    (Events::PARTIAL_PREDICATE, "sve-partial-predicate"),
+    (Events::REMOTE, "remote-acess"),
+    (Events::TLB_ACCESS, "tlb_access"),
+    (Events::TLB_MISS, "tlb-walk"),
+];
+
+/// Makes the samples of one profile.
+#[derive(Debug, Default)]
+pub struct Groups {
+    events: FxHashMap<(Option<Kind>, Option<Events>), EventId>,
+}
+
+impl Groups {
+    /// The sample for `record`, which ran in `space` on a CPU with this `MIDR_EL1`. The caller
+    /// adds the thread, core and time.
+    #[inline]
+    pub fn sample(
+        &mut self,
+        profile: &mut Profile,
+        space: &AddressSpace,
+        midr: Option<u64>,
+        record: Record,
+    ) -> Sample {
+        let Record { address, mut operation } = record;
+        // A store has a source packet too, but it means nothing.
+        if let (Some(code), Some(midr)) = (operation.source_code, midr)
+            && operation.kind.is_some_and(Kind::reads)
+        {
+            operation.source = Source::from_spe(code, midr);
+        }
+        // Only frames get names, and the view of branches needs those of the targets.
+        if let Some(target) = operation.branch_target {
+            profile.push_frame(Caller::Root, space.frame(RuntimeAddress(target), Role::Sampled));
+        }
+        let event = self.event(profile, &operation);
+        Sample { operation: Some(Box::new(operation)), ..profile.sample_at(event, space, address) }
+    }
+
+    #[inline]
+    fn event(&mut self, profile: &mut Profile, operation: &Operation) -> EventId {
+        *self.events.entry((operation.kind, operation.events)).or_insert_with(|| {
+            profile.events.intern(Event {
+                name: group_name(operation),
+                code: None,
+                kind: EventKind::Spe,
+                rate: Rate::Unknown,
+                unit: WeightUnit::Samples,
+            })
+        })
+    }
+}
+
+fn group_name(operation: &Operation) -> String {
+    let labels = LABELS.iter().filter(|(event, _)| operation.had(*event)).map(|label| label.1);
+    format!("{}/{}", kind_name(operation.kind), labels.collect::<Vec<_>>().join("+"))
+}
+
+fn kind_name(kind: Option<Kind>) -> String {
+    match kind {
+        Some(kind @ Kind { class: Class::Memory, subclass }) => {
+            let direction = if kind.reads() { "LOAD" } else { "STORE" };
+            let registers = match subclass >> 1 {
+                0 => "GP",
+                2 => "SIMD-FP",
+                _ => "OTHER",
+            };
+            format!("LOAD_STORE_ATOMIC-{direction}-{registers}")
+        }
+        Some(kind @ Kind { class: Class::Branch, .. }) => {
+            let un = if kind.is_conditional_branch() { "" } else { "UN" };
+            let target = if kind.is_indirect_branch() { "INDIRECT" } else { "DIRECT" };
+            format!("BRANCH_OR_EXCEPTION-{un}CONDITIONAL-{target}")
+        }
+        Some(Kind { class: Class::Other, .. }) => "OTHER".into(),
+        Some(Kind { class: Class::Reserved, .. }) | None => "UNKNOWN".into(),
+    }
+}

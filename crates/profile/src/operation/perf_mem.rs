@@ -1,0 +1,166 @@
+//! `perf mem`'s samples, in SPE's terms.
+
+use super::{Class, Events, Kind, Operation, Source};
+
+impl Operation {
+    /// The operation of a sample that has `PERF_SAMPLE_DATA_SRC`. The caller adds the addresses
+    /// and latencies that the sample has. `None` if the sample is not of a load or a store.
+    pub fn from_perf_mem(data_source: u64) -> Option<Self> {
+        let bits = DataSource(data_source);
+        let source = bits.source();
+        Some(Self {
+            kind: Some(bits.kind()?),
+            events: Some(bits.cache_events() | bits.tlb_events() | bits.snoop_events()),
+            source,
+            source_code: Some(data_source),
+            ..Self::default()
+        })
+    }
+
+    /// Whether this came from `perf mem`, whose source codes are bit fields and not names.
+    pub fn is_from_perf_mem(&self) -> bool {
+        self.privilege.is_none()
+    }
+}
+
+/// Linux's `union perf_mem_data_src`.
+#[derive(Clone, Copy)]
+struct DataSource(u64);
+
+const LOAD: u64 = 1 << 1;
+const STORE: u64 = 1 << 2;
+const LEVEL_HIT: u64 = 1 << 6;
+const LEVEL_MISS: u64 = 1 << 7;
+const SNOOP_HIT_MODIFIED: u64 = 1 << 23;
+const LOCKED: u64 = 1 << 25;
+const TLB_HIT: u64 = 1 << 27;
+const TLB_MISS: u64 = 1 << 28;
+const REMOTE: u64 = 1 << 37;
+const SNOOP_PEER: u64 = 1 << 39;
+
+/// The older way to give the level: a bit for each, from bit 8.
+const LEVEL_BITS: [Source; 11] = [
+    Source::L1,
+    Source::FillBuffer,
+    Source::L2,
+    Source::L3,
+    Source::Dram,
+    Source::RemoteDram,
+    Source::RemoteDram,
+    Source::Remote,
+    Source::Remote,
+    Source::Io,
+    Source::Uncached,
+];
+
+impl DataSource {
+    fn has(self, bits: u64) -> bool {
+        self.0 & bits != 0
+    }
+
+    fn kind(self) -> Option<Kind> {
+        let registers = if self.has(LOCKED) { 0x06 } else { 0x10 };
+        let subclass = registers | u8::from(!self.has(LOAD));
+        self.has(LOAD | STORE).then_some(Kind { class: Class::Memory, subclass })
+    }
+
+    /// The level that was hit, or missed.
+    fn level(self) -> Option<Source> {
+        let numbered = match self.0 >> 33 & 0xF {
+            0x1 => Source::L1,
+            0x2 => Source::L2,
+            0x3 => Source::L3,
+            0x4 | 0x6 => Source::L4,
+            0x5 | 0xC => Source::FillBuffer,
+            0x8 => Source::Uncached,
+            0x9 => Source::Cxl,
+            0xA => Source::Io,
+            0xB => Source::PeerCluster,
+            0xD => Source::Dram,
+            0xE => Source::Persistent,
+            _ => return LEVEL_BITS.get((self.0 >> 8).trailing_zeros() as usize).copied(),
+        };
+        Some(match numbered {
+            Source::Dram if self.has(REMOTE) => Source::RemoteDram,
+            Source::L2 | Source::L3 | Source::L4 | Source::PeerCluster if self.has(REMOTE) => {
+                Source::Remote
+            }
+            local => local,
+        })
+    }
+
+    fn missed(self) -> bool {
+        self.has(LEVEL_MISS) && !self.has(LEVEL_HIT)
+    }
+
+    fn source(self) -> Option<Source> {
+        match self.level().filter(|_| !self.missed())? {
+            Source::L2 | Source::L3 if self.has(SNOOP_HIT_MODIFIED | SNOOP_PEER) => {
+                Some(Source::PeerCore)
+            }
+            level => Some(level),
+        }
+    }
+
+    fn cache_events(self) -> Events {
+        let past_l1 = Events::L1_ACCESS | Events::L1_MISS;
+        let past_llc = past_l1 | Events::LLC_ACCESS | Events::LLC_MISS;
+        match (self.level(), self.missed()) {
+            (None | Some(Source::Io | Source::Uncached), _) => Events::NONE,
+            (Some(Source::L1), false) => Events::L1_ACCESS,
+            (Some(Source::L1 | Source::FillBuffer | Source::L2), _) => past_l1,
+            (Some(Source::L3), false) => past_l1 | Events::LLC_ACCESS,
+            (Some(Source::Remote | Source::RemoteDram), _) => past_llc | Events::REMOTE,
+            _ => past_llc,
+        }
+    }
+
+    fn tlb_events(self) -> Events {
+        match (self.has(TLB_HIT), self.has(TLB_MISS)) {
+            (_, true) => Events::TLB_ACCESS | Events::TLB_MISS,
+            (true, false) => Events::TLB_ACCESS,
+            (false, false) => Events::NONE,
+        }
+    }
+
+    fn snoop_events(self) -> Events {
+        if self.has(SNOOP_HIT_MODIFIED) { Events::SNOOPED | Events::MODIFIED } else { Events::NONE }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn describe(data_source: u64) -> Option<String> {
+        let operation = Operation::from_perf_mem(data_source)?;
+        let events: Vec<_> = operation.events?.names().collect();
+        let source = operation.source.map_or("-", Source::name);
+        Some(format!("{}; {source}; {}", operation.kind?, events.join(" ")))
+    }
+
+    #[test]
+    fn levels_become_sources_and_misses() {
+        for (data_source, expected) in [
+            (0x6810_0142, "load; L1; l1d-access tlb-access"),
+            (0x6A10_0242, "load atomic; fill buffer; l1d-access l1d-miss tlb-access"),
+            (0x0508_0184, "store; -; l1d-access l1d-miss"),
+            (0x0000_0882, "load; -; l1d-access l1d-miss llc-access llc-miss"),
+            (
+                0x1A_5010_1042,
+                "load; DRAM; l1d-access l1d-miss tlb-access tlb-miss llc-access llc-miss",
+            ),
+            (
+                0x3A_0000_0042,
+                "load; remote DRAM; l1d-access l1d-miss llc-access llc-miss remote-access",
+            ),
+            (
+                0x06_0080_0842,
+                "load; peer core; l1d-access l1d-miss llc-access cache-data-modified data-snooped",
+            ),
+        ] {
+            assert_eq!(describe(data_source).as_deref(), Some(expected), "{data_source:#x}");
+        }
+        assert_eq!(describe(0x1E_0508_0021), None);
+    }
+}

@@ -1,0 +1,95 @@
+//! Where a load found its data.
+
+use super::Field;
+
+macro_rules! sources {
+    ($($variant:ident $name:literal $doc:literal,)*) => {
+        /// A place in the memory system.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Source {
+            $(#[doc = $doc] $variant,)*
+        }
+
+        impl Source {
+            const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The name that reports show.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+// This order is part of the recording format: new sources go at the end.
+sources! {
+    L1 "L1" "The core's first-level cache.",
+    FillBuffer "fill buffer" "A line that was already on its way to the core.",
+    L2 "L2" "The core's second-level cache.",
+    L3 "L3" "The third-level cache.",
+    L4 "L4" "A fourth-level or memory-side cache.",
+    PeerCore "peer core" "Another core's cache.",
+    LocalCluster "local cluster" "The cache of the core's own cluster.",
+    SystemCache "system cache" "The cache that the whole chip shares.",
+    PeerCluster "peer cluster" "Another cluster's cache.",
+    Remote "remote chip" "A cache or the memory of another chip.",
+    Dram "DRAM" "Local memory.",
+    RemoteDram "remote DRAM" "Another chip's memory.",
+    Persistent "persistent memory" "Non-volatile memory.",
+    Cxl "CXL" "Memory on a CXL link.",
+    Io "I/O" "A device.",
+    Uncached "uncached" "Memory that is not cached.",
+}
+
+impl Source {
+    /// What SPE's data source `code` means on the CPU with this `MIDR_EL1`, if that is known.
+    pub fn from_spe(code: u64, midr: u64) -> Option<Self> {
+        const ARM: u64 = 0x41;
+        // Neoverse N1, V1, N2 and V2; Cortex-X1C, X3, A720, X925 and A725.
+        const PARTS: [u64; 9] = [0xD0C, 0xD40, 0xD49, 0xD4F, 0xD4C, 0xD4E, 0xD81, 0xD85, 0xD87];
+        if midr >> 24 & 0xFF != ARM || !PARTS.contains(&(midr >> 4 & 0xFFF)) {
+            return None;
+        }
+        Some(match code {
+            0x0 => Self::L1,
+            0x8 => Self::L2,
+            0x9 => Self::PeerCore,
+            0xA => Self::LocalCluster,
+            0xB => Self::SystemCache,
+            0xC => Self::PeerCluster,
+            0xD => Self::Remote,
+            0xE => Self::Dram,
+            _ => return None,
+        })
+    }
+
+    /// Whether the data had to be taken from other cores, as a contended line's is.
+    pub fn is_peer(self) -> bool {
+        matches!(self, Self::PeerCore | Self::LocalCluster | Self::PeerCluster | Self::Remote)
+    }
+}
+
+impl Field for Source {
+    fn store(self) -> u64 {
+        self as u64
+    }
+
+    fn load(stored: u64) -> Option<Self> {
+        Self::ALL.get(usize::try_from(stored).ok()?).copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn codes_have_names_only_on_known_cpus() {
+        assert_eq!(Source::from_spe(0xE, 0x413F_D0C1), Some(Source::Dram));
+        assert_eq!(Source::from_spe(0x1, 0x413F_D0C1), None);
+        assert_eq!(Source::from_spe(0xE, 0x481F_D010), None);
+        assert_eq!(Source::from_spe(0xE, 0x513F_D0C1), None);
+    }
+}
