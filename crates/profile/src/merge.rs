@@ -1,1 +1,130 @@
 //! Merges profiles, such as those of many machines, into one.
+
+use std::io;
+
+use crate::{
+    Caller, Event, EventId, Frame, FrameId, Module, ModuleId, Profile, Rate, Run, Sample,
+    SampleSink, Stack, StackId, TableId, ThreadId,
+};
+
+/// Why profiles cannot be merged.
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    /// Only samples can be summed.
+    #[error("counts cannot be merged; analyze the files one by one, or compare them with `diff`")]
+    Counts,
+    /// There are more runs than a sample can name.
+    #[error("at most 65,535 runs can be merged; export each to Parquet and query them together")]
+    TooManyRuns,
+}
+
+/// Joins profiles one after another: pass an input's samples to this sink, then its profile to
+/// [`Self::finish_input`].
+///
+/// Events are joined by name. Modules stay apart, because each input brings symbols for its own
+/// frames only, and a kernel's offsets differ from boot to boot. Reports join them by build.
+pub struct Merger<'a> {
+    merged: Profile,
+    runs: Vec<Run>,
+    next: &'a mut dyn SampleSink,
+    ids: Ids,
+    batch: Vec<Sample>,
+}
+
+/// What each ID of the present input has become.
+#[derive(Default)]
+struct Ids {
+    events: Vec<EventId>,
+    modules: Vec<ModuleId>,
+    threads: Vec<ThreadId>,
+    frames: Vec<FrameId>,
+    stacks: Vec<StackId>,
+}
+
+impl<'a> Merger<'a> {
+    /// A merger that passes the samples on to `next`.
+    pub fn new(next: &'a mut dyn SampleSink) -> Self {
+        let (merged, runs, ids, batch) = Default::default();
+        Self { merged, runs, next, ids, batch }
+    }
+
+    /// Ends one input. Its warnings are kept, after `name`.
+    pub fn finish_input(&mut self, name: &str, input: Profile) -> Result<(), MergeError> {
+        // The counts beside SPE samples describe only the sampling.
+        if input.counts.is_some() && input.stacks.is_empty() {
+            return Err(MergeError::Counts);
+        }
+        if self.runs.len() + input.runs().count() > usize::from(u16::MAX) {
+            return Err(MergeError::TooManyRuns);
+        }
+        self.add_new_entries(&input);
+        let modules = std::mem::take(&mut self.ids).modules;
+        let module = |id: ModuleId| modules[id.index()];
+        let runs =
+            input.runs().map(|run| Run { main_module: run.main_module.map(module), ..run.clone() });
+        self.runs.extend(runs);
+        self.merged
+            .placements
+            .extend(input.placements.into_iter().map(|(id, at)| (module(id), at)));
+        self.merged.symbols.extend(input.symbols.into_iter().map(|(id, all)| (module(id), all)));
+        input.warnings.iter().for_each(|warning| self.merged.warn(format!("{name}: {warning}")));
+        Ok(())
+    }
+
+    /// The profile of all the inputs.
+    pub fn finish(self) -> Profile {
+        let mut runs = self.runs.into_iter();
+        Profile { run: runs.next().unwrap_or_default(), other_runs: runs.collect(), ..self.merged }
+    }
+
+    fn renumber_run(&self, run: u16) -> u16 {
+        run.saturating_add(self.runs.len() as u16)
+    }
+
+    fn add_new_entries(&mut self, input: &Profile) {
+        for module in input.modules.since(self.ids.modules.len()) {
+            let module = Module { run: self.renumber_run(module.run), ..module.clone() };
+            let is_first = self.ids.modules.is_empty();
+            let id = if is_first { ModuleId::UNKNOWN } else { self.merged.modules.intern(module) };
+            self.ids.modules.push(id);
+        }
+        let (merged, ids) = (&mut self.merged, &mut self.ids);
+        for event in input.events.since(ids.events.len()) {
+            // Rates may differ, so reports give the mean period; and so may the PMUs' numbers.
+            let event = Event { rate: Rate::Unknown, code: None, ..event.clone() };
+            ids.events.push(merged.events.intern(event));
+        }
+        for thread in input.threads.since(ids.threads.len()) {
+            ids.threads.push(merged.threads.intern(thread.clone()));
+        }
+        for frame in input.frames.since(ids.frames.len()) {
+            let module = ids.modules[frame.module.index()];
+            ids.frames.push(merged.frames.intern(Frame { module, ..*frame }));
+        }
+        for stack in input.stacks.since(ids.stacks.len()) {
+            let caller = match stack.caller {
+                Caller::Stack(caller) => Caller::Stack(ids.stacks[caller.index()]),
+                end => end,
+            };
+            let frame = ids.frames[stack.frame.index()];
+            ids.stacks.push(merged.stacks.intern(Stack { frame, caller }));
+        }
+    }
+}
+
+impl SampleSink for Merger<'_> {
+    fn accept(&mut self, input: &Profile, samples: &[Sample]) -> io::Result<()> {
+        self.add_new_entries(input);
+        let mut batch = std::mem::take(&mut self.batch);
+        batch.clear();
+        batch.extend(samples.iter().map(|sample| Sample {
+            event: self.ids.events[sample.event.index()],
+            stack: self.ids.stacks[sample.stack.index()],
+            thread: sample.thread.map(|thread| self.ids.threads[thread.index()]),
+            run: self.renumber_run(sample.run),
+            ..sample.clone()
+        }));
+        self.batch = batch;
+        self.next.accept(&self.merged, &self.batch)
+    }
+}

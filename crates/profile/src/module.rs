@@ -16,6 +16,8 @@ pub struct Module {
     pub kind: ModuleKind,
     /// What tells this build from any other.
     pub identity: Identity,
+    /// Which run of a merged profile it belongs to, and otherwise 0.
+    pub run: u16,
 }
 
 impl Module {

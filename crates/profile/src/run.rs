@@ -1,5 +1,7 @@
 //! The facts of a run: what ran, where, how it ended and what was lost.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::ModuleId;
@@ -77,6 +79,18 @@ impl Arch {
     };
 }
 
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Aarch64 => "aarch64",
+            Self::X86_64 => "x86_64",
+            Self::Arm => "arm",
+            Self::X86 => "x86",
+            Self::Unknown => "unknown",
+        })
+    }
+}
+
 /// A processor's identity.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -119,6 +133,29 @@ pub enum Ending {
     Timeout,
     /// The user stopped the run.
     Interrupted,
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            // Windows reports a crash as a status such as 0xc0000005.
+            Self::Exited(status @ ..0) => write!(f, "the target exited with status {status:#x}"),
+            Self::Exited(status) => write!(f, "the target exited with status {status}"),
+            Self::Signalled(signal) => {
+                write!(f, "the target was killed by signal {signal}")?;
+                signal_name(signal).map_or(Ok(()), |name| write!(f, " (SIG{name})"))
+            }
+            Self::Gone => f.write_str("the target ended"),
+            Self::Timeout => f.write_str("the time limit ended the run"),
+            Self::Interrupted => f.write_str("the run was interrupted"),
+        }
+    }
+}
+
+/// Linux's names, whichever system reads the recording.
+fn signal_name(signal: i32) -> Option<&'static str> {
+    let names = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM";
+    names.split(' ').nth(usize::try_from(signal).ok()?.checked_sub(1)?)
 }
 
 /// What a run failed to record.

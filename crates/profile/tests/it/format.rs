@@ -14,7 +14,7 @@ fn recording() -> (Vec<u8>, Profile, Vec<Sample>) {
     let mut outermost = None;
     for batch in 0..BATCHES {
         let identity = Identity::BuildId(vec![batch as u8; 20]);
-        let module = Module { path: format!("/lib/{batch}.so"), kind: ModuleKind::File, identity };
+        let module = Module { path: format!("/lib/{batch}.so"), identity, ..Module::default() };
         let placement = Placement { start: RuntimeAddress(batch << 32), offset: ModuleOffset(0) };
         let module = profile.load_module(module, placement);
         profile.run.main_module.get_or_insert(module);
