@@ -8,4 +8,5 @@ pub mod html;
 pub mod number;
 pub mod operations;
 pub mod perf_data;
+pub mod sampling;
 pub mod table;

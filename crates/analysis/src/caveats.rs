@@ -1,0 +1,135 @@
+//! What a reader must know before trusting a report: what was lost, cut or left without a name.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use wperf_profile::symbols::Problem;
+use wperf_profile::{Ending, ModuleId, ModuleKind, Profile, Run, TableId};
+
+use crate::tally::cut_stacks;
+use crate::{Names, Tally};
+
+/// How many modules are named, for each kind of trouble, unless all are asked for.
+const MAX_MODULES: usize = 5;
+/// A module that lacks lines is only worth a warning from this share of the samples.
+const MIN_SHARE_WITHOUT_LINES: f64 = 0.01;
+
+/// Which warnings bear on a report.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Caveats {
+    /// The report shows source lines.
+    pub lines: bool,
+    /// Name every module that has a problem.
+    pub all_modules: bool,
+}
+
+/// The profile's own warnings, and then those that follow from its samples.
+pub fn caveats(names: &Names, tally: &Tally, options: Caveats) -> Vec<String> {
+    let profile = names.profile();
+    let mut warnings = profile.warnings.clone();
+    warnings.extend(profile.runs().filter_map(failed_target));
+    warnings.extend(losses(profile));
+    warnings.extend(cut(profile, tally));
+
+    let (mut nameless, mut lineless) = (BTreeMap::new(), BTreeMap::new());
+    for (frame, cost) in tally.events(profile).iter().flat_map(|event| event.leaves(profile)) {
+        let (location, module) = (names.location(frame), profile.frames[frame].module);
+        if names.function(location.function).is_unknown {
+            *nameless.entry(module).or_default() += cost.samples;
+        } else if options.lines && location.line.is_none() {
+            *lineless.entry(module).or_default() += cost.samples;
+        }
+    }
+    let least = tally.sample_count() as f64 * MIN_SHARE_WITHOUT_LINES;
+    lineless.retain(|module, samples: &mut u64| {
+        (options.all_modules || *samples as f64 >= least)
+            && profile.symbols.get(module).is_some_and(|symbols| symbols.missing_lines.is_some())
+    });
+    let limit = if options.all_modules { usize::MAX } else { MAX_MODULES };
+    warnings
+        .extend(by_module(names, nameless, "name", limit, |module| why_nameless(profile, module)));
+    warnings.extend(by_module(names, lineless, "source line", limit, |module| {
+        profile.symbols.get(&module)?.missing_lines.clone()
+    }));
+    warnings
+}
+
+fn failed_target(run: &Run) -> Option<String> {
+    match run.outcome.ending? {
+        Ending::Exited(0) | Ending::Gone | Ending::Timeout | Ending::Interrupted => None,
+        failure => Some(failure.to_string()),
+    }
+}
+
+fn losses(profile: &Profile) -> impl Iterator<Item = String> {
+    let sum = |of: fn(&Run) -> u64| {
+        Some(profile.runs().map(of).fold(0, u64::saturating_add)).filter(|&sum| sum > 0)
+    };
+    let dropped = sum(|run| run.losses.dropped_samples).map(|count| {
+        format!("{} dropped while recording; sample less often to keep them all", samples(count))
+    });
+    let throttled = sum(|run| run.losses.throttles).map(|count| {
+        format!(
+            "the kernel paused sampling {count} times because the rate was too high, so parts of \
+             the run are missing; sample less often"
+        )
+    });
+    let damaged = sum(|run| run.losses.damaged_samples)
+        .map(|count| format!("{} lost to damage in the file", samples(count)));
+    [dropped, throttled, damaged].into_iter().flatten()
+}
+
+fn cut(profile: &Profile, tally: &Tally) -> Option<String> {
+    let is_cut = cut_stacks(profile);
+    let stacks = tally.events(profile).into_iter().flat_map(|event| &event.stacks);
+    let cut: u64 = stacks.filter(|(id, _)| is_cut[id.index()]).map(|(_, cost)| cost.samples).sum();
+    (cut > 0).then(|| {
+        format!(
+            "{cut} of {} call stacks are cut short of their outermost callers; if that matters, \
+             record with -g and a larger --stack-size",
+            tally.sample_count()
+        )
+    })
+}
+
+fn why_nameless(profile: &Profile, module: ModuleId) -> Option<Problem> {
+    let stated = profile.symbols.get(&module).and_then(|symbols| symbols.missing_names.clone());
+    let (reason, remedy) = match profile.modules[module].kind {
+        ModuleKind::Summary => ("the imported report gives none", "record again with wperf"),
+        ModuleKind::Unknown => (
+            "no known mapping holds the addresses",
+            "they may be kernel, JIT or other processes' code; `analyze -v` lists them",
+        ),
+        _ => ("no symbol covers the addresses", "name its debug file's folder with --symbol-path"),
+    };
+    stated.or_else(|| Some(Problem { reason: reason.into(), remedy: remedy.into() }))
+}
+
+fn by_module(
+    names: &Names,
+    counts: BTreeMap<ModuleId, u64>,
+    lack: &str,
+    limit: usize,
+    why: impl Fn(ModuleId) -> Option<Problem>,
+) -> Vec<String> {
+    let mut counts: Vec<_> = counts.into_iter().collect();
+    counts.sort_by_key(|&(_, count)| Reverse(count));
+    let rest = counts.split_off(limit.min(counts.len()));
+    let named = counts.into_iter().filter_map(|(module, count)| {
+        let Problem { reason, remedy } = why(module)?;
+        let place = match names.module_label(module) {
+            "" => String::new(),
+            label => format!(" in {label}"),
+        };
+        Some(format!("no {lack} for {}{place}: {reason}; {remedy}", samples(count)))
+    });
+    let others = (!rest.is_empty()).then(|| {
+        let count = samples(rest.iter().map(|&(_, count)| count).sum());
+        format!("no {lack} for {count} in {} more modules; -v gives the reasons", rest.len())
+    });
+    named.chain(others).collect()
+}
+
+fn samples(count: u64) -> String {
+    if count == 1 { "1 sample".into() } else { format!("{count} samples") }
+}

@@ -1,0 +1,230 @@
+//! The function and line of each frame, as reports name them.
+
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use wperf_profile::symbols::{Code, Place, SourceFile, SourceLine, Span};
+use wperf_profile::{
+    FrameId, Identity, ModuleId, ModuleKind, ModuleOffset, ModuleSymbols, Profile, TableId,
+};
+
+const UNKNOWN: &str = "unknown";
+
+/// How to name frames.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Naming {
+    /// Treat inlined functions as frames. Otherwise their code counts at its call site.
+    pub inlines: bool,
+    /// Use whole signatures, which also keeps overloads apart.
+    pub signatures: bool,
+}
+
+/// Names a [`Function`]. IDs count up from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionId(u32);
+
+impl FunctionId {
+    /// The position, for use in a vector of [`Names::function_count`] entries.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// All the code of one name in one build of a module, or all its code that has no name.
+#[derive(Clone, Debug)]
+pub struct Function<'p> {
+    /// What reports call it: `main`, `memcpy:libc.so.6`, `unknown:libz.so` or `unknown`.
+    pub symbol: String,
+    /// Its name, without module or parameters.
+    pub name: &'p str,
+    /// Its module.
+    pub module: ModuleId,
+    /// Whether it stands for code that has no name.
+    pub is_unknown: bool,
+    /// Where it is declared.
+    pub declared: Option<Line<'p>>,
+}
+
+/// A line of source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Line<'p> {
+    /// The file.
+    pub file: &'p SourceFile,
+    /// The number of the line, from 1.
+    pub number: u32,
+}
+
+/// A line of a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location<'p> {
+    /// The function.
+    pub function: FunctionId,
+    /// The line, where it is known.
+    pub line: Option<Line<'p>>,
+}
+
+/// The function and line of each frame of a profile.
+pub struct Names<'p> {
+    profile: &'p Profile,
+    naming: Naming,
+    functions: Vec<Function<'p>>,
+    modules: Vec<ModuleNames<'p>>,
+    spans: Vec<Option<&'p Span>>,
+}
+
+struct ModuleNames<'p> {
+    label: String,
+    symbols: Option<&'p ModuleSymbols>,
+    /// Parallel to the functions of `symbols`.
+    functions: Vec<FunctionId>,
+    unknown: FunctionId,
+}
+
+impl<'p> Names<'p> {
+    /// Names the frames of `profile` from the symbols that it holds.
+    pub fn new(profile: &'p Profile, naming: Naming) -> Self {
+        let labels = module_labels(profile);
+        let main = profile.run.main_module.map(|main| &labels[main.index()]);
+        let mut functions = IndexMap::<String, Function, FxBuildHasher>::default();
+        let mut intern = |function: Function<'p>| {
+            let entry = functions.entry(function.symbol.clone());
+            let id = FunctionId(entry.index() as u32);
+            entry.or_insert(function);
+            id
+        };
+        let mut modules = Vec::new();
+        for ((module, _), label) in profile.modules.iter().zip(&labels) {
+            let qualified = |name: &str| match label.as_str() {
+                "" => name.to_owned(),
+                label => format!("{name}:{label}"),
+            };
+            let symbol = qualified(UNKNOWN);
+            let unknown = intern(Function {
+                symbol,
+                name: UNKNOWN,
+                module,
+                is_unknown: true,
+                declared: None,
+            });
+            let symbols = profile.symbols.get(&module);
+            let named = symbols.into_iter().flat_map(|symbols| {
+                symbols.functions.iter().map(move |function| (symbols, function))
+            });
+            let functions = named.map(|(symbols, function)| {
+                let name = &function.name;
+                let shown =
+                    function.signature.as_ref().filter(|_| naming.signatures).unwrap_or(name);
+                let symbol = if Some(label) == main { shown.clone() } else { qualified(shown) };
+                let declared = function.declared.map(|at| line(symbols, at));
+                intern(Function { symbol, name, module, is_unknown: false, declared })
+            });
+            let functions = functions.collect();
+            modules.push(ModuleNames { label: label.clone(), symbols, functions, unknown });
+        }
+        let spans = (profile.frames.iter())
+            .map(|(_, frame)| modules[frame.module.index()].symbols?.span(frame.offset))
+            .collect();
+        Self { profile, naming, functions: functions.into_values().collect(), modules, spans }
+    }
+
+    /// The profile whose frames these are.
+    pub fn profile(&self) -> &'p Profile {
+        self.profile
+    }
+
+    /// The function with this ID.
+    pub fn function(&self, id: FunctionId) -> &Function<'p> {
+        &self.functions[id.index()]
+    }
+
+    /// The number of functions.
+    pub fn function_count(&self) -> usize {
+        self.functions.len()
+    }
+
+    /// What reports call a module: its file name, and part of its build ID if that is ambiguous.
+    pub fn module_label(&self, module: ModuleId) -> &str {
+        &self.modules[module.index()].label
+    }
+
+    /// Where the samples at `frame` count: the last of its [`Self::chain`].
+    pub fn location(&self, frame: FrameId) -> Location<'p> {
+        self.innermost(self.profile.frames[frame].module, self.spans[frame.index()])
+    }
+
+    /// Where samples at any place in a module would count.
+    pub fn location_at(&self, module: ModuleId, offset: ModuleOffset) -> Location<'p> {
+        let symbols = self.modules[module.index()].symbols;
+        self.innermost(module, symbols.and_then(|symbols| symbols.span(offset)))
+    }
+
+    /// The real function at `frame` and then, with [`Naming::inlines`], those inlined there.
+    pub fn chain(&self, frame: FrameId) -> impl DoubleEndedIterator<Item = Location<'p>> {
+        self.chain_of(self.profile.frames[frame].module, self.spans[frame.index()])
+    }
+
+    /// The address that reports show: as the linker stated it, less a PE file's image base.
+    pub fn shown_address(&self, module: ModuleId, offset: ModuleOffset) -> Option<u64> {
+        let symbols = self.modules[module.index()].symbols;
+        let stated = symbols.and_then(|symbols| {
+            let in_block = symbols.code_block(offset).map(|block| match &block.code {
+                Code::Bytes { .. } => Some(block.stated.0.wrapping_add(offset.0 - block.start.0)),
+                Code::Listing(listing) => {
+                    listing.iter().find(|each| each.offset == offset).map(|each| each.stated.0)
+                }
+            });
+            let stated = in_block.flatten().or(symbols.stated(offset).map(|stated| stated.0))?;
+            Some(stated.wrapping_sub(symbols.image_base.0))
+        });
+        stated.or((self.profile.modules[module].kind != ModuleKind::Summary).then_some(offset.0))
+    }
+
+    fn innermost(&self, module: ModuleId, span: Option<&'p Span>) -> Location<'p> {
+        let unknown = Location { function: self.modules[module.index()].unknown, line: None };
+        self.chain_of(module, span).next_back().unwrap_or(unknown)
+    }
+
+    fn chain_of(
+        &self,
+        module: ModuleId,
+        span: Option<&'p Span>,
+    ) -> impl DoubleEndedIterator<Item = Location<'p>> {
+        let module = &self.modules[module.index()];
+        let places: &[Place] = span.map_or(&[], |span| &span.chain);
+        let depth = if self.naming.inlines { places.len() } else { places.len().min(1) };
+        let known = places[..depth].iter().map(|place| Location {
+            function: module.functions[place.function as usize],
+            line: module.symbols.zip(place.line).map(|(symbols, at)| line(symbols, at)),
+        });
+        known.chain(places.is_empty().then_some(Location { function: module.unknown, line: None }))
+    }
+}
+
+fn line(symbols: &ModuleSymbols, at: SourceLine) -> Line<'_> {
+    Line { file: &symbols.files[at.file as usize], number: at.line }
+}
+
+/// A label for each module. Builds that share a name are told apart.
+fn module_labels(profile: &Profile) -> Vec<String> {
+    let mut has_frames = vec![false; profile.modules.len()];
+    profile.frames.iter().for_each(|(_, frame)| has_frames[frame.module.index()] = true);
+    let mut builds = FxHashMap::<&str, Vec<&Identity>>::default();
+    for (id, module) in profile.modules.iter() {
+        let builds = builds.entry(module.name()).or_default();
+        if has_frames[id.index()]
+            && module.identity != Identity::Unknown
+            && !builds.contains(&&module.identity)
+        {
+            builds.push(&module.identity);
+        }
+    }
+    let label = |name: &str, identity: &Identity| {
+        let rivals = builds.get(name).filter(|builds| builds.len() > 1);
+        match (rivals.and_then(|builds| builds.iter().position(|each| *each == identity)), identity)
+        {
+            (None, _) => name.to_owned(),
+            (Some(index), Identity::File { .. }) => format!("{name}@{}", index + 1),
+            (Some(_), _) => format!("{name}@{:.8}", identity.to_string()),
+        }
+    };
+    profile.modules.iter().map(|(_, module)| label(module.name(), &module.identity)).collect()
+}

@@ -1,0 +1,124 @@
+//! The one pass over the samples that the views share.
+
+use std::io;
+
+use rustc_hash::FxHashMap;
+use wperf_profile::{
+    Caller, EventId, EventKind, FrameId, Profile, Rate, RuntimeAddress, Sample, SampleSink,
+    StackId, TableId, WeightUnit,
+};
+
+use crate::Cost;
+
+/// The cost of each distinct stack, for each event.
+#[derive(Debug, Default)]
+pub struct Tally {
+    events: Vec<EventTally>,
+    keeps_addresses: bool,
+}
+
+/// The cost of each distinct stack of one event.
+#[derive(Debug)]
+pub struct EventTally {
+    /// The event.
+    pub event: EventId,
+    /// All of its samples.
+    pub total: Cost,
+    /// Its samples by stack.
+    pub stacks: FxHashMap<StackId, Cost>,
+    /// How many samples each run-time address has, if [`Tally::keeping_addresses`] asked for it.
+    pub addresses: FxHashMap<(RuntimeAddress, FrameId), u64>,
+}
+
+impl Tally {
+    /// A tally that also counts run-time addresses, which differ from process to process.
+    pub fn keeping_addresses() -> Self {
+        Self { keeps_addresses: true, ..Self::default() }
+    }
+
+    /// The events that have samples, in WindowsPerf's order: cycles, then by number.
+    pub fn events(&self, profile: &Profile) -> Vec<&EventTally> {
+        let mut events: Vec<_> = self.events.iter().filter(|each| each.total.samples > 0).collect();
+        events.sort_by_key(|each| {
+            let event = &profile.events[each.event];
+            (event.name != "cycle", event.code.unwrap_or(u64::MAX))
+        });
+        events
+    }
+
+    /// The number of samples of all events.
+    pub fn sample_count(&self) -> u64 {
+        self.events.iter().map(|event| event.total.samples).sum()
+    }
+}
+
+impl SampleSink for Tally {
+    fn accept(&mut self, profile: &Profile, samples: &[Sample]) -> io::Result<()> {
+        let known = self.events.len();
+        self.events.extend((known..profile.events.len()).map(|index| EventTally {
+            event: EventId::from_index(index),
+            total: Cost::default(),
+            stacks: FxHashMap::default(),
+            addresses: FxHashMap::default(),
+        }));
+        for sample in samples {
+            let event = &mut self.events[sample.event.index()];
+            event.total += Cost::of(sample);
+            *event.stacks.entry(sample.stack).or_default() += Cost::of(sample);
+            if self.keeps_addresses
+                && let Some(address) = profile.address_of(sample)
+            {
+                let frame = profile.stacks[sample.stack].frame;
+                *event.addresses.entry((address, frame)).or_default() += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl EventTally {
+    /// The cost of each sampled frame, in the order of the profile's table.
+    pub fn leaves(&self, profile: &Profile) -> Vec<(FrameId, Cost)> {
+        let mut leaves = FxHashMap::<FrameId, Cost>::default();
+        for (&stack, &cost) in &self.stacks {
+            *leaves.entry(profile.stacks[stack].frame).or_default() += cost;
+        }
+        let mut leaves: Vec<_> = leaves.into_iter().collect();
+        leaves.sort_unstable();
+        leaves
+    }
+
+    /// The period that was asked for, else the mean period, else 0.
+    pub fn period(&self, profile: &Profile) -> u64 {
+        let event = &profile.events[self.event];
+        match event.rate {
+            _ if event.kind == EventKind::Spe => 0,
+            Rate::Period(period) => period,
+            _ if event.unit == WeightUnit::Samples => 0,
+            _ => (self.total.weight as f64 / self.total.samples.max(1) as f64).round() as u64,
+        }
+    }
+}
+
+/// For each stack of `profile`, whether its outermost callers are missing.
+pub(crate) fn cut_stacks(profile: &Profile) -> Vec<bool> {
+    let mut is_cut = Vec::with_capacity(profile.stacks.len());
+    for (_, stack) in profile.stacks.iter() {
+        is_cut.push(match stack.caller {
+            Caller::Root => false,
+            Caller::Cut => true,
+            Caller::Stack(caller) => is_cut[caller.index()],
+        });
+    }
+    is_cut
+}
+
+/// Passes every sample to two sinks.
+pub struct Both<'a>(pub &'a mut dyn SampleSink, pub &'a mut dyn SampleSink);
+
+impl SampleSink for Both<'_> {
+    fn accept(&mut self, profile: &Profile, samples: &[Sample]) -> io::Result<()> {
+        self.0.accept(profile, samples)?;
+        self.1.accept(profile, samples)
+    }
+}

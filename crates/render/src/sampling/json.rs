@@ -1,0 +1,119 @@
+//! WindowsPerf's JSON for hot functions, their lines and their instructions.
+
+use serde_json::{Value, json};
+use wperf_analysis::{EventTally, LineCost};
+use wperf_profile::{ModuleId, ModuleSymbols, Profile};
+
+use super::{Load, Report};
+use crate::number::six_digits;
+
+/// The whole sampling document.
+pub fn functions_json(report: &Report, warnings: &[String]) -> Value {
+    let profile = report.profile();
+    let main = profile.run.main_module;
+    let symbols = main.and_then(|main| profile.symbols.get(&main));
+    let load = main.and_then(|main| Load::of(profile, main)).unwrap_or_default();
+    let mut sampling = json!({
+        "pe_file": main.map_or("", |main| &profile.modules[main].path),
+        "pdb_file": symbols.and_then(|symbols| symbols.debug_file.as_deref()).unwrap_or(""),
+        "sample_display_row": report.max_rows,
+        "samples_generated": report.generated_samples(),
+        "samples_dropped": report.dropped_samples(),
+        "base_address": load.entry,
+        "runtime_delta": load.slide,
+    });
+    if report.verbose {
+        sampling["modules"] = modules(profile);
+        sampling["modules_info"] = (profile.symbols.iter())
+            .filter(|(_, symbols)| !symbols.sections.is_empty())
+            .map(|(&module, symbols)| module_info(profile, module, symbols))
+            .collect();
+    }
+    sampling["events"] = events(report);
+
+    let mut document = json!({ "sampling": sampling });
+    if !warnings.is_empty() {
+        document["warnings"] = warnings.into();
+    }
+    document
+}
+
+fn modules(profile: &Profile) -> Value {
+    let module = |(&id, placement): (&ModuleId, &wperf_profile::Placement)| {
+        let module = &profile.modules[id];
+        json!({ "name": module.name(), "address": placement.start.0, "path": module.path })
+    };
+    profile.placements.iter().map(module).collect()
+}
+
+fn module_info(profile: &Profile, module: ModuleId, symbols: &ModuleSymbols) -> Value {
+    let sections = symbols.sections.iter().map(|section| {
+        let offset = section.stated.0.wrapping_sub(symbols.image_base.0);
+        json!({ "section": section.name, "offset": offset, "virtual_size": section.size })
+    });
+    let module = &profile.modules[module];
+    json!({
+        "sections": sections.collect::<Value>(),
+        "module": module.name(),
+        "pdb_file": symbols.debug_file.as_deref().unwrap_or(""),
+        "pe_name": symbols.binary.as_deref().unwrap_or(&module.path),
+    })
+}
+
+fn events(report: &Report) -> Value {
+    let mut events = report.events();
+    if events.is_empty() {
+        // Clients expect this stand-in, and know to hide it.
+        return json!([{
+            "type": "unknown event", "samples": [], "interval": 0, "printed_sample_num": 0,
+            "annotate": [],
+        }]);
+    }
+    events.sort_by_key(|event| &report.profile().events[event.event].name);
+    events.into_iter().map(|each| event(report, each)).collect()
+}
+
+fn event(report: &Report, event: &EventTally) -> Value {
+    let rows = report.rows(event);
+    let samples = rows.iter().map(|row| {
+        let overhead = six_digits(row.cost.percent_of(event.total));
+        json!({ "overhead": overhead, "count": row.cost.samples, "symbol": report.symbol_of(row) })
+    });
+    let mut entry = json!({
+        "type": report.profile().events[event.event].name,
+        "samples": samples.collect::<Value>(),
+        "interval": event.period(report.profile()),
+        "printed_sample_num": rows.len(),
+    });
+    if report.verbose {
+        entry["pcs"] = (report.addresses(event).into_iter())
+            .map(
+                |(at, count, symbol)| json!({ "address": at, "count": count, "in_symbol": symbol }),
+            )
+            .collect();
+    }
+    let annotations = rows.iter().filter_map(|row| {
+        let lines: Value = report.lines(row)?.iter().map(|each| line(report, each)).collect();
+        Some(json!({ "function_name": report.symbol_of(row), "source_code": lines }))
+    });
+    entry["annotate"] = annotations.collect();
+    entry
+}
+
+/// Code with no line is line 0 of no file, so that the hits still add up.
+fn line(report: &Report, row: &LineCost) -> Value {
+    let mut entry = json!({
+        "line_number": row.line.map_or(0, |line| line.number),
+        "hits": row.cost.samples,
+        "filename": row.line.map_or("", |line| &line.file.path),
+    });
+    if let Some(address) = row.hottest.filter(|_| report.code.is_some()) {
+        let listing = row.instructions.iter().map(|instruction| {
+            let address = format!("{:x}", instruction.address);
+            json!({ "address": address, "instruction": instruction.text })
+        });
+        entry["instruction_address"] = format!("{address:x}").into();
+        entry["disassembled_line"] = json!({ "disassemble": listing.collect::<Value>() });
+    }
+    entry
+}
