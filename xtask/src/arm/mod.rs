@@ -1,8 +1,77 @@
-//! `cargo xtask arm`.
+//! `cargo xtask arm`: the aarch64 Linux build, on the PMU that qemu emulates.
+
+mod checks;
+pub mod guest;
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use self::checks::{CHECKS, Check};
+use self::guest::Guest;
+use crate::toolchain::{self, Cross};
+
+const TRIPLE: &str = "aarch64-unknown-linux-gnu";
+const COMPILER: &str = "aarch64-linux-gnu-gcc";
+/// With `-icount`, each instruction takes one cycle and one nanosecond, however busy the host is.
+const MACHINE: &[&str] = &["-m", "1024", "-icount", "shift=0,sleep=off"];
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Run only the checks whose names contain this
+    filter: Option<String>,
+    /// Run a shell command in the guest instead, which has `wperf` and `workload ITERATIONS`
+    #[arg(long, value_name = "COMMAND", conflicts_with = "filter")]
+    run: Option<String>,
+}
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+pub fn run(args: Args) -> Result<()> {
+    toolchain::apt_install(&["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"])?;
+    let guest = Guest::new(toolchain::target_folder().join("arm-guest"))?;
+    add_programs(&guest)?;
+    if let Some(command) = args.run {
+        for ran in guest.run(MACHINE, &[&command])? {
+            print!("{}", ran.stdout);
+            eprint!("{}", ran.stderr);
+            ensure!(ran.status == 0, "the command ended with status {}", ran.status);
+        }
+        return Ok(());
+    }
+    let filter = args.filter.unwrap_or_default();
+    let checks: Vec<_> = CHECKS.iter().filter(|check| check.name.contains(&filter)).collect();
+    ensure!(!checks.is_empty(), "no check's name contains '{filter}'");
+    run_checks(&guest, &checks)
+}
+
+fn add_programs(guest: &Guest) -> Result<()> {
+    let cross = Cross::new(TRIPLE, COMPILER)?;
+    // Nothing here reads wperf's own debug information, which would slow the build and the boot.
+    let mut build = cross.cargo("build");
+    toolchain::run(build.args(["-p", "wperf"]).env("CARGO_PROFILE_DEV_DEBUG", "false"))?;
+    fs::copy(cross.output_folder("debug").join("wperf"), guest.path("bin/wperf"))?;
+
+    let source = guest.path("tmp/workload.c");
+    fs::write(&source, checks::WORKLOAD)?;
+    // With no frame pointers, only the unwind tables can give the stacks.
+    let mut compile = Command::new(COMPILER);
+    compile.args(["-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls"]);
+    toolchain::run(compile.arg(source).arg("-o").arg(guest.path("bin/workload")))
+}
+
+fn run_checks(guest: &Guest, checks: &[&Check]) -> Result<()> {
+    let commands: Vec<_> = checks.iter().map(|check| check.command).collect();
+    let mut failures = 0;
+    for (check, ran) in checks.iter().zip(guest.run(MACHINE, &commands)?) {
+        match check.judge(&ran) {
+            Ok(seen) => println!("ok      {}: {seen}", check.name),
+            Err(error) => {
+                failures += 1;
+                println!("FAILED  {}: {error:#}", check.name);
+                println!("$ {}\n{}{}", check.command, ran.stdout, ran.stderr);
+            }
+        }
+    }
+    ensure!(failures == 0, "{failures} of {} checks failed", checks.len());
+    Ok(())
 }

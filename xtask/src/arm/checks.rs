@@ -1,0 +1,183 @@
+//! What wperf must measure in the guest, where each instruction takes one cycle.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::guest::Ran;
+
+pub const WORKLOAD: &str = include_str!("workload.c");
+/// The instructions in the loops of `workload 100000000`.
+const INSTRUCTIONS: f64 = 4e8;
+/// The percentage of them that is in `hot`.
+const HOT_SHARE: f64 = 75.0;
+
+/// A command for the guest, and a test of its output that says what it saw.
+pub struct Check {
+    pub name: &'static str,
+    pub command: &'static str,
+    test: fn(&str) -> Result<String>,
+}
+
+impl Check {
+    pub fn judge(&self, ran: &Ran) -> Result<String> {
+        ensure!(ran.status == 0, "exit status {}", ran.status);
+        (self.test)(&ran.stdout)
+    }
+}
+
+pub const CHECKS: &[Check] = &[
+    Check {
+        name: "count a program",
+        command: "wperf stat --json -e inst_retired,r8,instructions -- workload 100000000",
+        test: |output| counts_the_loop(output, 4, false),
+    },
+    Check {
+        name: "count a core",
+        command: "wperf stat --json -a -c 0 -e '{inst_retired,cpu_cycles}' -- workload 100000000",
+        test: |output| counts_the_loop(output, 3, false),
+    },
+    Check {
+        name: "count 12 multiplexed events",
+        command: "e=r8,r11,r8,r11; wperf stat --json -e $e,$e -e {$e} -- workload 100000000",
+        test: |output| counts_the_loop(output, 13, true),
+    },
+    Check {
+        name: "count an event that the PMU lacks",
+        command: "wperf stat -e l1d_cache -- workload 4",
+        test: |output| shows(output, &["<not supported>  l1d_cache"]),
+    },
+    Check {
+        name: "count a timeline",
+        command: "wperf stat --json -e inst_retired -t -i 0 --timeout 50ms -- workload 100000000",
+        test: timeline_has_no_gaps,
+    },
+    Check {
+        name: "count for metrics, then compute them",
+        command: "wperf stat -q -m ipc --data ipc.data -- workload 10000000 && wperf analyze ipc.data",
+        test: |output| shows(output, &["neoverse-n1 ipc 1.000 per cycle"]),
+    },
+    Check {
+        name: "count for top-down",
+        command: "wperf stat -m topdown -- workload 10000000",
+        test: |output| shows(output, &["Top-down", "frontend_stalled_cycles 0.0%"]),
+    },
+    Check {
+        name: "sample a program",
+        command: "wperf record --json -e cpu_cycles:1000003 --disassemble -- workload 100000000",
+        test: |output| finds_the_hot_loop(&samples(output)?),
+    },
+    Check {
+        name: "sample with stacks",
+        command: "wperf record -q -g -e cpu_cycles:1000003 -- workload 100000000 &&
+                  wperf export --format folded -o -",
+        test: stacks_reach_main,
+    },
+    Check {
+        name: "sample the system and its kernel",
+        command: "wperf record --json -a -k -e cpu_cycles:1000003 --disassemble -- sh -c '
+                  dd if=/dev/urandom of=/dev/null bs=1M count=2; workload 100000000'",
+        test: finds_the_kernel_too,
+    },
+];
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn rows(stat: &Value) -> &[Value] {
+    items(&stat["core"]["cores"][0]["Performance_counter"])
+}
+
+/// How far `count` is from the workload's length, in percent.
+fn error(count: f64) -> f64 {
+    (count / INSTRUCTIONS - 1.0).abs() * 100.0
+}
+
+/// Whether the output has each of `phrases`, however they are spaced.
+fn shows(output: &str, phrases: &[&str]) -> Result<String> {
+    let squeeze = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    for phrase in phrases {
+        ensure!(squeeze(output).contains(&squeeze(phrase)), "no '{phrase}'");
+    }
+    Ok(phrases.join("; "))
+}
+
+fn counts_the_loop(output: &str, row_count: usize, multiplexed: bool) -> Result<String> {
+    let stat: Value = serde_json::from_str(output)?;
+    ensure!(stat["core"]["Multiplexing"] == multiplexed, "multiplexing should be {multiplexed}");
+    ensure!(rows(&stat).len() == row_count, "there should be {row_count} rows");
+    ensure!(rows(&stat)[0]["event_name"] == "cycle", "the first row should be `cycle`");
+    let (key, limit) = if multiplexed { ("scaled_value", 1.0) } else { ("counter_value", 0.1) };
+    let errors = rows(&stat).iter().map(|row| error(row[key].as_f64().unwrap_or_default()));
+    let worst = errors.fold(0.0, f64::max);
+    ensure!(worst <= limit, "a count is {worst:.3}% off");
+    Ok(format!("{row_count} counts within {worst:.3}%"))
+}
+
+fn timeline_has_no_gaps(output: &str) -> Result<String> {
+    let document: Value = serde_json::from_str(output)?;
+    let rounds = items(&document["timeline"]);
+    ensure!(rounds.len() >= 8, "0.4 seconds should give 8 rounds");
+    let counts = rounds.iter().filter_map(|round| rows(round).get(1)?["counter_value"].as_f64());
+    let error = error(counts.sum());
+    ensure!(error <= 0.1, "the sum is {error:.3}% off");
+    Ok(format!("the sum of {} rounds is within {error:.3}%", rounds.len()))
+}
+
+/// The section on cycles of a sampling report.
+fn samples(output: &str) -> Result<Value> {
+    let mut document: Value = serde_json::from_str(output)?;
+    let event = document.pointer_mut("/sampling/events/0").context("no samples")?.take();
+    ensure!(event["type"] == "cycle", "the event should be `cycle`");
+    Ok(event)
+}
+
+fn finds_the_hot_loop(event: &Value) -> Result<String> {
+    let top = &event["samples"][0];
+    ensure!(text(&top["symbol"]).split(':').next() == Some("hot"), "`hot` should be on top");
+    // The count is checked rather than the share, which depends on what else was sampled.
+    let expected = INSTRUCTIONS * HOT_SHARE / 100.0 / 1_000_003.0;
+    let count = top["count"].as_f64().unwrap_or_default();
+    ensure!((count / expected - 1.0).abs() < 0.05, "`hot` should have {expected:.0} samples");
+
+    let function = items(&event["annotate"]).iter().find(|f| f["function_name"] == top["symbol"]);
+    let line = &function.context("`hot` is not annotated")?["source_code"][0];
+    let number = 1 + WORKLOAD.lines().take_while(|line| !line.ends_with("the hot line")).count();
+    ensure!(text(&line["filename"]).ends_with("workload.c"), "the file should be workload.c");
+    ensure!(line["line_number"] == number, "line {number} should be on top");
+
+    let code: Vec<&str> = (items(&line["disassembled_line"]["disassemble"]).iter())
+        .map(|row| text(&row["instruction"]))
+        .collect();
+    shows(&code.join("; "), &["add x9, x9, x10; eor x10, x10, x9; subs x0, x0,", "b.ne"])?;
+    Ok(format!(
+        "{count} of {expected:.0} samples in hot, at workload.c:{number}, on its 4 instructions"
+    ))
+}
+
+fn stacks_reach_main(folded: &str) -> Result<String> {
+    let weight_of = |ending: &str| -> f64 {
+        (folded.lines().filter_map(|line| line.rsplit_once(' ')))
+            .filter(|(stack, _)| stack.ends_with(ending))
+            .filter_map(|(_, weight)| weight.parse::<f64>().ok())
+            .sum()
+    };
+    let share = |ending| 100.0 * weight_of(ending) / weight_of("");
+    let (hot, cold) = (share(";main;middle;hot"), share(";main;middle;cold"));
+    ensure!((hot - HOT_SHARE).abs() < 2.0, "main;middle;hot has {hot:.1}%");
+    ensure!(hot + cold > 99.0, "main;middle;cold has {cold:.1}%");
+    Ok(format!("main;middle;hot {hot:.1}%, main;middle;cold {cold:.1}%"))
+}
+
+fn finds_the_kernel_too(output: &str) -> Result<String> {
+    let event = samples(output)?;
+    let user = finds_the_hot_loop(&event)?;
+    // The kernel makes its random bytes with ChaCha.
+    let mut symbols = items(&event["samples"]).iter().map(|row| text(&row["symbol"]));
+    let kernel = symbols.find(|symbol| symbol.contains("chacha")).context("no `chacha` symbol")?;
+    Ok(format!("{user}; {kernel}"))
+}
