@@ -89,7 +89,8 @@ impl Layout {
     /// The process and the thread that were running when a whole record was written.
     pub fn task_of(&self, record: &[u8]) -> Option<(u32, u32)> {
         let after = TIME | ID | STREAM_ID | CPU | IDENTIFIER;
-        self.field(record, TID, IDENTIFIER | IP, after).map(|word| (word as u32, (word >> 32) as u32))
+        self.field(record, TID, IDENTIFIER | IP, after)
+            .map(|word| (word as u32, (word >> 32) as u32))
     }
 
     /// A word that follows the fields `before` in a sample, and precedes the fields `after` at the

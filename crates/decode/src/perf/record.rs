@@ -245,7 +245,11 @@ impl<'a> Record<'a> {
             kind::KSYMBOL => {
                 let (start, len) = (RuntimeAddress(body.u64()?), body.u32()?);
                 let (_type, is_removal) = (body.u16()?, body.u16()? & 1 == 1);
-                if is_removal { Self::Other } else { Self::KernelSymbol { start, len, name: body.text() } }
+                if is_removal {
+                    Self::Other
+                } else {
+                    Self::KernelSymbol { start, len, name: body.text() }
+                }
             }
             _ => Self::Other,
         })

@@ -7,8 +7,8 @@ mod tasks;
 use rustc_hash::FxHashMap;
 use wperf_profile::unwind::Unwinder;
 use wperf_profile::{
-    AddressSpace, Arch, EventId, ModuleId, ModuleOffset, Placement, Profile,
-    RuntimeAddress, Sample, ThreadId,
+    AddressSpace, Arch, EventId, ModuleId, ModuleOffset, Placement, Profile, RuntimeAddress,
+    Sample, ThreadId,
 };
 
 pub use self::modules::{KERNEL_PATH, module_of};

@@ -1,0 +1,111 @@
+//! The bytes of an input, held in little memory however many they are.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Seek, Write};
+use std::ops::{Deref, Range};
+use std::path::Path;
+
+use anyhow::{Context as _, Result, bail};
+use memmap2::Mmap;
+
+use super::DEFAULT_FILE;
+use crate::cli::files::is_standard_stream;
+
+/// A stream longer than this goes to a temporary file.
+const MAX_IN_MEMORY: u64 = 16 << 20;
+
+/// The whole of a file or a stream.
+pub enum Bytes {
+    Mapped(Mmap),
+    Held(Vec<u8>),
+}
+
+/// How messages name an input.
+pub fn describe(path: &Path) -> String {
+    if is_standard_stream(path) { "standard input".into() } else { format!("'{}'", path.display()) }
+}
+
+impl Bytes {
+    /// Opens a file, a pipe or, for `-`, standard input.
+    pub fn open(path: &Path) -> Result<Self> {
+        let cannot_read = || format!("cannot read {}", describe(path));
+        if is_standard_stream(path) {
+            if io::stdin().is_terminal() {
+                bail!("'-' reads standard input, which is a terminal; pipe a file into it");
+            }
+            return Self::from_stream(io::stdin().lock()).with_context(cannot_read);
+        }
+        if path.is_dir() {
+            bail!("{}: it is a folder; name a file in it", cannot_read());
+        }
+        let file = match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => bail!(not_found(path)),
+            opened => opened.with_context(cannot_read)?,
+        };
+        let is_plain = file.metadata().is_ok_and(|found| found.is_file() && found.len() > 0);
+        match is_plain.then(|| map(&file)) {
+            Some(Ok(mapped)) => Ok(Self::Mapped(mapped)),
+            _ => Self::from_stream(file).with_context(cannot_read),
+        }
+    }
+
+    fn from_stream(mut stream: impl Read) -> Result<Self> {
+        let mut head = Vec::new();
+        if (&mut stream).take(MAX_IN_MEMORY).read_to_end(&mut head)? < MAX_IN_MEMORY as usize {
+            return Ok(Self::Held(head));
+        }
+        let spool = || -> io::Result<Mmap> {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(&head)?;
+            drop(head);
+            io::copy(&mut stream, &mut file)?;
+            file.rewind()?;
+            map(&file)
+        };
+        spool().map(Self::Mapped).context("cannot keep it in a temporary file; save it and name it")
+    }
+
+    /// Gives back the memory of a part that has been read. It can still be read again.
+    #[allow(unsafe_code)]
+    pub fn release(&self, range: Range<usize>) {
+        #[cfg(unix)]
+        if let Self::Mapped(mapped) = self
+            && range.end <= mapped.len()
+        {
+            let advice = memmap2::UncheckedAdvice::DontNeed;
+            // SAFETY: the mapping is read-only and backed by a file, so the same bytes come back.
+            let _ = unsafe { mapped.unchecked_advise_range(advice, range.start, range.len()) };
+        }
+        #[cfg(not(unix))]
+        let _ = range;
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Mapped(mapped) => mapped,
+            Self::Held(bytes) => bytes,
+        }
+    }
+}
+
+#[allow(unsafe_code)]
+fn map(file: &File) -> io::Result<Mmap> {
+    // SAFETY: this is sound while nobody rewrites the file in place. Recorders append to their
+    // files and replace them by renaming, neither of which changes the mapped bytes.
+    unsafe { Mmap::map(file) }
+}
+
+fn not_found(path: &Path) -> String {
+    let next_step = if path != Path::new(DEFAULT_FILE) {
+        "check its name"
+    } else if Path::new("perf.data").is_file() {
+        "to read perf's recording, name it: perf.data"
+    } else {
+        "name a file, or make one with `wperf record -- PROGRAM`"
+    };
+    format!("there is no file {}; {next_step}", describe(path))
+}
