@@ -5,22 +5,19 @@ use std::io;
 use std::ops::Range;
 
 use wperf_profile::{
-    Event, EventKind, Module, Operation, Profile, Sample, SampleSink, TableId, Thread,
+    Event, EventKind, Module, Profile, Sample, SampleSink, TableId, Thread, operation,
 };
 
 /// How many of the possible names a message lists.
 const MAX_LISTED: usize = 12;
 
-/// A condition on what a sampled instruction did.
-pub type OperationTest = Box<dyn Fn(&Operation) -> bool + Send + Sync>;
-
 /// Which samples to keep. An empty list allows all; a sample must pass every list that is not.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Filter {
     /// Names of events.
     pub events: Vec<String>,
     /// Keep the SPE records that pass this, whatever `events` says.
-    pub spe: Option<OperationTest>,
+    pub spe: Option<operation::Filter>,
     /// IDs or names of threads.
     pub threads: Vec<String>,
     /// IDs or names of processes.
@@ -163,7 +160,7 @@ impl<'a> Filtered<'a> {
                 .time
                 .as_ref()
                 .is_none_or(|time| sample.time.is_some_and(|at| time.contains(&at)))
-            && spe.is_none_or(|test| sample.operation.as_deref().is_some_and(test))
+            && spe.is_none_or(|test| sample.operation.as_deref().is_some_and(|what| test.keeps(what)))
     }
 }
 

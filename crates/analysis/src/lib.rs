@@ -23,7 +23,7 @@ mod tree;
 pub use activity::Activity;
 pub use caveats::{Caveats, caveats};
 pub use cost::Cost;
-pub use filter::{Filter, FilterError, Filtered, OperationTest};
+pub use filter::{Filter, FilterError, Filtered};
 pub use functions::{FunctionCost, FunctionTable, InstructionCost, LineCost};
 pub use listings::Listings;
 pub use names::{Function, FunctionId, Line, Location, Names, Naming};

@@ -1,12 +1,41 @@
 //! The `analyze` command.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::{Result, bail};
+
 use crate::cli::context::Context;
+use crate::cli::report::{self, AnalyzeArgs, Inputs, ReportArgs};
+
+const EXAMPLES: &str = "\
+Examples:
+  wperf analyze --annotate                     The hot lines in wperf.data
+  wperf analyze perf.data --view tree          The call tree of a recording by perf
+  wperf analyze --thread worker --time 2..3    One thread, in the third second
+  wperf analyze stat.txt -m topdown --cpu-model neoverse-v2";
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// What to read; - is standard input. Several files are merged [default: wperf.data]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[arg(short, long, hide = true)]
+    input: Option<PathBuf>,
+    #[command(flatten)]
+    report: ReportArgs,
+    #[command(flatten)]
+    analyze: AnalyzeArgs,
+}
 
-pub fn run(_: Args, _: &Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`analyze` is not built yet")
+pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    if let Some(file) = &args.input {
+        bail!("-i is the timeline interval here; write `wperf analyze {}`", file.display());
+    }
+    context.output.check()?;
+    let locator = args.report.symbols.locator(&context.output)?;
+    let inputs = Inputs { paths: &args.files, locator: &locator, analyze: Some(&args.analyze) };
+    report::show(context, &args.report, &inputs)?;
+    Ok(ExitCode::SUCCESS)
 }

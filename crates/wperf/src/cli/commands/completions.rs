@@ -2,11 +2,27 @@
 
 use std::process::ExitCode;
 
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::cli::Cli;
 use crate::cli::context::Context;
 
-#[derive(clap::Args)]
-pub struct Args {}
+const EXAMPLES: &str = "\
+Examples:
+  source <(wperf completions bash)                                In ~/.bashrc
+  wperf completions powershell | Out-String | Invoke-Expression   In $PROFILE";
 
-pub fn run(_: Args, _: &Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`completions` is not built yet")
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The shell
+    shell: Shell,
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "wperf", &mut script);
+    context.output.text(&String::from_utf8_lossy(&script))?;
+    Ok(ExitCode::SUCCESS)
 }

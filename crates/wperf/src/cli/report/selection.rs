@@ -1,0 +1,100 @@
+//! The flags that choose which samples of a saved file to use.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use wperf_analysis::Filter;
+use wperf_decode::spe::Terms;
+
+use crate::cli::values::{self, Cores};
+
+/// The filters that every report takes.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Filters")]
+pub struct FilterArgs {
+    /// Keep this thread, by ID or name (repeatable)
+    #[arg(long, value_name = "THREAD", hide_short_help = true)]
+    pub thread: Vec<String>,
+    /// Keep this process, by ID or name (repeatable)
+    #[arg(long, value_name = "PROCESS", hide_short_help = true)]
+    pub process: Vec<String>,
+    /// Keep the samples in this executable or library (repeatable)
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    pub module: Vec<String>,
+    /// Keep this part of the run, such as 1..2.5, ..500ms or 1m..
+    #[arg(long, value_name = "A..B", value_parser = time_range, hide_short_help = true)]
+    pub time: Option<Range<u64>>,
+}
+
+/// The flags of commands that read saved files. While recording, `-e` and `-c` mean more.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Filters")]
+pub struct SavedArgs {
+    /// Keep these events, or the SPE records that pass arm_spe_0/FILTERS/
+    #[arg(short, long = "event", value_name = "EVENTS")]
+    pub events: Vec<String>,
+    /// Keep these cores, such as 0,2,4-7
+    #[arg(short, long = "cpu", value_name = "CORES", value_parser = values::cores)]
+    #[arg(hide_short_help = true)]
+    pub cores: Option<Cores>,
+    /// For a bare spe.data: the runtime delta that WindowsPerf printed for --pe_file
+    #[arg(long, value_name = "DELTA", value_parser = address, hide_short_help = true)]
+    #[arg(help_heading = "Symbols")]
+    pub runtime_delta: Option<u64>,
+}
+
+/// The filter that the flags ask for, and warnings about those that can have no effect.
+pub fn filter(filters: &FilterArgs, saved: &SavedArgs) -> Result<(Filter, Vec<String>)> {
+    let mut filter = Filter {
+        threads: filters.thread.clone(),
+        processes: filters.process.clone(),
+        modules: filters.module.clone(),
+        time: filters.time.clone(),
+        cores: saved.cores.clone().unwrap_or_default().0,
+        ..Filter::default()
+    };
+    let mut warnings = Vec::new();
+    for list in &saved.events {
+        if Terms::is_spe(list) {
+            let terms: Terms = list.parse()?;
+            filter.spe = Some(terms.filter());
+            warnings.extend(terms.capture_only().map(|term| {
+                format!("the SPE term '{}' only has an effect while recording", term.name())
+            }));
+        } else {
+            filter.events.extend(event_names(list));
+        }
+    }
+    Ok((filter, warnings))
+}
+
+/// Splits at commas, but for those of `pmu/a=1,b=2/`.
+fn event_names(list: &str) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for part in list.split(',') {
+        match names.last_mut() {
+            Some(last) if last.matches('/').count() == 1 && last.contains('=') => {
+                *last += &format!(",{part}");
+            }
+            _ => names.push(part.trim().into()),
+        }
+    }
+    names
+}
+
+fn time_range(text: &str) -> Result<Range<u64>, String> {
+    let (from, to) = text.split_once("..").ok_or("write FROM..TO, such as 1..2.5 or 500ms..")?;
+    let end = |text: &str, open: u64| match text {
+        "" => Ok(open),
+        text => values::duration(text).map(|time| time.as_nanos() as u64),
+    };
+    let range = end(from, 0)?..end(to, u64::MAX)?;
+    if range.is_empty() { Err("the range must end after it begins".into()) } else { Ok(range) }
+}
+
+/// WindowsPerf prints the delta in hex as text, and in decimal as JSON.
+fn address(text: &str) -> Result<u64, &'static str> {
+    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    (hex.map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16)))
+        .map_err(|_| "use a number, such as 0x7ff5fe480000")
+}
