@@ -47,5 +47,5 @@ pub fn module_of(mmap: &Mmap) -> (Module, Placement) {
         _ => mmap.placement.offset,
     };
     let identity = mmap.build_id.map_or(Identity::Unknown, |id| Identity::BuildId(id.into()));
-    (Module { path: path.into(), kind, identity }, Placement { start, offset })
+    (Module { path: path.into(), kind, identity, run: 0 }, Placement { start, offset })
 }
