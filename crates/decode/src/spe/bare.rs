@@ -8,7 +8,7 @@ use super::decoder::is_believable;
 use super::{Decoder, Groups, Packet, packets};
 
 /// Samples for each call of a sink: few enough to stay in the cache.
-pub(super) const BATCH: usize = 1024;
+const BATCH: usize = 1024;
 
 /// Whether `bytes` begin as a packet stream does. With no magic number to go by, this should be
 /// the last guess.

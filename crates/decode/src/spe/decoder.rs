@@ -46,16 +46,14 @@ impl Damage {
     /// Adds this to the losses and warnings of `profile`.
     pub fn report(self, profile: &mut Profile) {
         let Self { records, bytes, unknown_packets } = self;
+        profile.run.losses.damaged_samples += records;
         if records > 0 {
-            profile.run.losses.damaged_samples += records;
-            profile.warn(format!(
-                "Damaged or cut-off SPE records were skipped: {records}, in {bytes} bytes."
-            ));
+            profile.warn(format!("skipped {bytes} bytes of damaged or cut-off SPE records"));
         }
         if unknown_packets > 0 {
             profile.warn(format!(
-                "SPE packets of unknown meaning were ignored, and their records kept: \
-                 {unknown_packets}."
+                "ignored {unknown_packets} of the SPE packets, whose meaning is not known; their \
+                 records are kept"
             ));
         }
     }

@@ -1,15 +1,21 @@
 //! Arm's Statistical Profiling Extension.
 //!
-//! A [`Decoder`] turns bytes into [`Record`]s, and [`Groups`] turns those into samples. [`Terms`]
-//! is what the user asked for with `-e arm_spe_0/.../`.
+//! A [`Decoder`] turns bytes into [`Record`]s, and [`Groups`] turns those into samples. [`bare`]
+//! does both for a file of nothing but packets, and a [`Trace`] for Linux, where records also have
+//! threads and times. [`Terms`] is what the user asked for with `-e arm_spe_0/.../`.
 
 pub mod bare;
+mod container;
 mod decoder;
 mod groups;
 mod packet;
+mod stream;
 mod terms;
+mod trace;
 
+pub use container::{Chunk, Clock, Info};
 pub use decoder::{Damage, Decoder, Record};
 pub use groups::Groups;
 pub use packet::{Packet, packets};
 pub use terms::{Term, Terms, TermsError};
+pub use trace::{Emit, Trace};

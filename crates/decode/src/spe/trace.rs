@@ -1,0 +1,193 @@
+//! SPE as Linux delivers it: streams of packets beside the records of processes and mappings.
+
+use std::io;
+
+use rustc_hash::FxHashMap;
+use wperf_profile::{Operation, Profile, Sample};
+
+use super::stream::{Next, Stream};
+use super::{Chunk, Clock, Damage, Groups, Record};
+use crate::perf::{Tracker, aux_flag};
+
+/// Takes each sample. Its time is still on perf's clock, and does not yet count from the start.
+pub type Emit<'e> = dyn FnMut(&mut Profile, Sample) -> io::Result<()> + 'e;
+
+/// The SPE data of a run, from a file or from the kernel.
+///
+/// A record means something only with the mappings and the running thread of its own moment. So
+/// the data is queued as early as possible, and [`Self::advance`] is called before each change to
+/// the [`Tracker`].
+#[derive(Debug, Default)]
+pub struct Trace<'a> {
+    /// Without this, timestamps cannot be compared with the times of other records.
+    pub clock: Option<Clock>,
+    /// Each core's `MIDR_EL1`. With none at all, the profile's is used for every core.
+    pub midrs: Vec<(u32, u64)>,
+    streams: Vec<Stream<'a>>,
+    numbers: FxHashMap<u32, usize>,
+    /// No record is due until after this time.
+    idle_until: Option<u64>,
+    maker: SampleMaker,
+    truncations: u64,
+    collisions: u64,
+}
+
+impl<'a> Trace<'a> {
+    /// Queues a chunk. The chunks of each stream must come in order.
+    pub fn push(&mut self, chunk: Chunk<'a>) {
+        let index = *self.numbers.entry(chunk.stream).or_insert_with(|| {
+            self.streams.push(Stream::new(&chunk));
+            self.streams.len() - 1
+        });
+        self.streams[index].push(chunk);
+        self.idle_until = None;
+    }
+
+    /// Takes the fields of an `AUX` record, and the core and thread that it was written on.
+    pub fn announce(&mut self, end: u64, flags: u64, core: Option<u32>, tid: Option<u32>) {
+        self.truncations += u64::from(flags & (aux_flag::TRUNCATED | aux_flag::PARTIAL) != 0);
+        self.collisions += u64::from(flags & aux_flag::COLLISION != 0);
+        let is_its = |stream: &&mut Stream| match stream.core {
+            Some(_) => stream.core == core,
+            None => stream.tid == tid,
+        };
+        if let Some(stream) = self.streams.iter_mut().find(is_its) {
+            stream.announced = end;
+            self.idle_until = None;
+        }
+    }
+
+    /// Emits the samples from before `until`. It is cheap when there are none.
+    pub fn advance(
+        &mut self,
+        until: u64,
+        tracker: &mut Tracker,
+        profile: &mut Profile,
+        emit: &mut Emit,
+    ) -> io::Result<()> {
+        if self.idle_until.is_some_and(|idle| until <= idle) {
+            return Ok(());
+        }
+        let mut idle_until = u64::MAX;
+        for stream in &mut self.streams {
+            let midr = midr_of(&self.midrs, stream.core, profile);
+            let origin = Origin { core: stream.core, tid: stream.tid, midr };
+            loop {
+                match stream.next(self.clock.as_ref(), until) {
+                    Next::Due(record, time) => {
+                        let sample = self.maker.sample(record, time, origin, tracker, profile);
+                        emit(profile, sample)?;
+                    }
+                    Next::After(time) => break idle_until = idle_until.min(time),
+                }
+            }
+        }
+        self.idle_until = Some(idle_until);
+        Ok(())
+    }
+
+    /// Emits the samples that are left, and adds what was lost to the profile.
+    pub fn finish(
+        mut self,
+        tracker: &mut Tracker,
+        profile: &mut Profile,
+        emit: &mut Emit,
+    ) -> io::Result<()> {
+        self.idle_until = None;
+        self.advance(u64::MAX, tracker, profile, emit)?;
+        let damage = self.streams.iter_mut().map(Stream::finish);
+        damage.fold(Damage::default(), Damage::plus).report(profile);
+        self.warnings().for_each(|warning| profile.warn(warning));
+        Ok(())
+    }
+
+    fn warnings(&self) -> impl Iterator<Item = String> {
+        let longer = "a longer period= in the SPE terms helps";
+        let truncated = format!("SPE buffers filled up and lost records; {longer}");
+        let collided = format!(
+            "SPE buffers had collisions, which hide operations that follow slow ones; {longer}"
+        );
+        let guessed = "SPE records do not say which thread they are from, and went to the likeliest \
+                       one; record with ts_enable=1 and --switch-events to be sure";
+        [
+            (self.truncations, truncated),
+            (self.collisions, collided),
+            (self.maker.guesses, guessed.into()),
+        ]
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} of the {what}"))
+    }
+}
+
+/// A thread's stream may come from any core, so it has a MIDR only if they are all alike.
+fn midr_of(midrs: &[(u32, u64)], core: Option<u32>, profile: &Profile) -> Option<u64> {
+    const MAKER_AND_PART: u64 = 0xFF00_FFF0;
+    let mut candidates = midrs.iter().filter(|(at, _)| core.is_none_or(|core| core == *at));
+    let Some(&(_, first)) = candidates.next() else {
+        return profile.run.host.cpu.midr.filter(|_| midrs.is_empty());
+    };
+    candidates.all(|(_, other)| (other ^ first) & MAKER_AND_PART == 0).then_some(first)
+}
+
+/// What is known of all the records of a stream.
+#[derive(Clone, Copy)]
+struct Origin {
+    core: Option<u32>,
+    tid: Option<u32>,
+    midr: Option<u64>,
+}
+
+#[derive(Debug, Default)]
+struct SampleMaker {
+    groups: Groups,
+    guesses: u64,
+}
+
+impl SampleMaker {
+    #[inline]
+    fn sample(
+        &mut self,
+        record: Record,
+        time: Option<u64>,
+        origin: Origin,
+        tracker: &mut Tracker,
+        profile: &mut Profile,
+    ) -> Sample {
+        let task = self.task(&record.operation, time.is_some(), origin, tracker);
+        let thread = task.map(|(pid, tid)| tracker.thread(profile, pid, tid));
+        let space = match task {
+            Some((pid, _)) if !record.operation.in_kernel() => tracker.space(pid),
+            _ => tracker.kernel_space(),
+        };
+        let sample = self.groups.sample(profile, space, origin.midr, record);
+        Sample { thread, core: origin.core, time, ..sample }
+    }
+
+    /// The process and the thread that an operation belongs to.
+    #[inline]
+    fn task(
+        &mut self,
+        operation: &Operation,
+        is_timed: bool,
+        origin: Origin,
+        tracker: &Tracker,
+    ) -> Option<(u32, u32)> {
+        let known = |tid| Some((tracker.pid_of(tid)?, tid));
+        let with_pid = |tid| known(tid).unwrap_or((tid, tid));
+        // Under a virtual machine, EL1's register holds the guest's thread.
+        let context = operation.context_el2.or(operation.context_el1);
+        // In a container, the register holds an ID that no other record uses.
+        if let Some(task) = context.and_then(known) {
+            return Some(task);
+        }
+        let Some(core) = origin.core else { return origin.tid.or(context).map(with_pid) };
+        let running = tracker.running_on(core);
+        if let Some(task) = running.filter(|_| is_timed).or(context.map(with_pid)) {
+            return Some(task);
+        }
+        let guess = running.or(origin.tid.map(with_pid));
+        self.guesses += u64::from(guess.is_some());
+        guess
+    }
+}
