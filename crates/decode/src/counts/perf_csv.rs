@@ -1,0 +1,122 @@
+//! The output of `perf stat -x SEPARATOR`.
+//!
+//! A row is `[TIME] [PLACE [CPUS]] COUNT UNIT EVENT [CGROUP] [SPREAD%] RUN-TIME RUNNING [COMMENT]`.
+//! perf quotes nothing, so a comma may also be part of an event, or the locale's decimal point.
+
+use std::iter::Peekable;
+
+use super::number;
+use super::table::{Comment, Place, Row, StatOutput, Tool, numbered_lines};
+
+const SEPARATORS: [char; 6] = [',', ';', '\t', '|', '@', ' '];
+
+pub fn parse(text: &str) -> StatOutput {
+    let mut output = StatOutput::of(Tool::Perf);
+    let separator = numbered_lines(text).find_map(|(_, text)| {
+        SEPARATORS.into_iter().find(|&separator| read_row(text, separator).is_some())
+    });
+    let Some(separator) = separator else { return output };
+    for (line, text) in numbered_lines(text) {
+        if text.starts_with("# started on") {
+            output.begin(line);
+        } else if let Some(row) = read_row(text, separator) {
+            if row.time.is_some() || !output.is_in_intervals() {
+                output.push(line, row);
+            }
+        } else if looks_like_row(text, separator) {
+            output.skip(line);
+        }
+    }
+    output.finish()
+}
+
+/// A line that holds only a second comment has empty fields where the count would be.
+fn looks_like_row(text: &str, separator: char) -> bool {
+    let first = text.split(separator).next().unwrap_or_default();
+    (number::count(first).is_some() || Place::from_label(first).is_some())
+        && !text.contains(&separator.to_string().repeat(3))
+}
+
+fn read_row(text: &str, separator: char) -> Option<Row> {
+    let fields = text.split(separator).map(|field| field.trim().trim_matches('"'));
+    let mut fields = Fields { fields: fields.peekable(), separator };
+    let mut row = Row { time: fields.take(number::timestamp), ..Row::default() };
+    row.place = fields.take(Place::from_label).unwrap_or_default();
+    if let Place::Cpus { count, .. } = &mut row.place {
+        *count = fields.take(|cpus| cpus.parse().ok());
+    }
+    row.value = number::count(&fields.number()?)?;
+    row.unit = Some(fields.next()?).filter(|unit| !unit.is_empty()).map(String::from);
+    row.event = fields.event()?;
+    let is_name = |field: &str| !field.starts_with(|c: char| c.is_ascii_digit());
+    let cgroup = fields.take(|field| is_name(field).then_some(field));
+    row.cgroup = cgroup.filter(|cgroup| !cgroup.is_empty()).map(String::from);
+    fields.times(&mut row)?;
+    row.comment = fields.comment();
+    Some(row)
+}
+
+struct Fields<I: Iterator> {
+    fields: Peekable<I>,
+    separator: char,
+}
+
+impl<'a, I: Iterator<Item = &'a str> + Clone> Fields<I> {
+    fn next(&mut self) -> Option<&'a str> {
+        self.fields.next()
+    }
+
+    /// Takes the next field if `read` accepts it.
+    fn take<T>(&mut self, read: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
+        let value = read(self.fields.peek()?)?;
+        self.next();
+        Some(value)
+    }
+
+    /// A number that no other number follows, so that digits after it are its fraction.
+    fn number(&mut self) -> Option<String> {
+        let first = self.next()?;
+        let is_split = |next: &&str| match self.separator {
+            ',' => number::is_digits(first) && number::is_digits(next.trim_end_matches('%')),
+            ' ' => first == "<not",
+            _ => false,
+        };
+        Some(match self.fields.next_if(is_split) {
+            Some(rest) => format!("{first}{}{rest}", self.separator),
+            None => first.into(),
+        })
+    }
+
+    /// An event's terms lie between slashes, and are separated by commas.
+    fn event(&mut self) -> Option<String> {
+        let mut event = String::from(self.next()?);
+        let mut is_open = event.matches('/').count() == 1;
+        while let Some(term) =
+            self.fields.next_if(|term| is_open && term.starts_with(char::is_alphabetic))
+        {
+            is_open = !term.contains('/');
+            event.extend([self.separator].into_iter().chain(term.chars()));
+        }
+        let is_name = event.starts_with(char::is_alphanumeric) && number::count(&event).is_none();
+        is_name.then_some(event)
+    }
+
+    /// Reads the spread of a mean, the time on a counter, and that time as a percentage.
+    fn times(&mut self, row: &mut Row) -> Option<()> {
+        if self.fields.clone().take(2).any(|field| field.ends_with('%')) {
+            row.spread = Some(number::percent(&self.number()?)?);
+        }
+        self.next()?.parse::<u64>().ok()?;
+        let running = self.number()?;
+        // The two decimals tell perf's rows from other tables of numbers, and a whole from a cut one.
+        let has_decimals = running.rsplit_once(['.', ',']).is_some_and(|(_, end)| end.len() == 2);
+        row.running = Some(number::decimal(&running).filter(|&n| has_decimals && n <= 100.0)?);
+        Some(())
+    }
+
+    fn comment(&mut self) -> Option<Comment> {
+        let value = number::decimal(&self.number()?)?;
+        let words: Vec<&str> = self.fields.by_ref().filter(|word| !word.is_empty()).collect();
+        Some(Comment { value, unit: words.join(" ") })
+    }
+}

@@ -1,0 +1,286 @@
+//! WindowsPerf's `stat` and timeline documents. Their sums and metric values are derived anew.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+use wperf_profile::Profile;
+use wperf_profile::counts::{
+    Block, Count, CountedEvent, Counts, Reading, Round, Scope, Series, Source, Tally, Timeline,
+};
+
+use super::model::nanoseconds;
+use super::{Error, event};
+
+#[derive(Deserialize)]
+struct TimelineDocument {
+    count_duration: f64,
+    count_interval: f64,
+    #[serde(default)]
+    count_timeline: u64,
+    timeline: Vec<Stat>,
+}
+
+#[derive(Deserialize)]
+struct Stat {
+    core: Cores,
+    /// Each cluster is under its number, beside `l3metric` and `overall`.
+    #[serde(default)]
+    dsu: BTreeMap<String, Json>,
+    #[serde(default)]
+    dmc: Json,
+    #[serde(default, rename = "Time_elapsed")]
+    elapsed: f64,
+    #[serde(default)]
+    warnings: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Cores {
+    #[serde(default, rename = "Kernel_mode")]
+    kernel_mode: bool,
+    #[serde(default)]
+    cores: Vec<Core>,
+    #[serde(default)]
+    ts_metric: Json,
+}
+
+#[derive(Deserialize)]
+struct Core {
+    /// Negative for a process on all cores.
+    core_number: i64,
+    #[serde(rename = "Performance_counter")]
+    rows: Vec<Row>,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    counter_value: u64,
+    event_name: String,
+    #[serde(default)]
+    event_idx: String,
+    #[serde(default)]
+    event_note: String,
+    multiplexed: Option<String>,
+    scaled_value: Option<u64>,
+    pmu_id: Option<String>,
+}
+
+/// Whether `document` is one of WindowsPerf's stat or timeline documents.
+pub fn is_windowsperf(document: &Json) -> bool {
+    document["core"]["cores"].is_array() || document["timeline"].is_array()
+}
+
+/// Gives `profile` the counts of stat or timeline documents. Stat documents that were appended to
+/// one file are repeats, and timelines follow one another.
+pub fn read_windowsperf(documents: &[Json], profile: &mut Profile) -> Result<(), Error> {
+    let mut reader = Reader::default();
+    let mut kind_of_first = None;
+    for (number, document) in (1..).zip(documents) {
+        let first_round = reader.counts.rounds.len();
+        let timeline = reader.document(document)?;
+        let kind = (timeline.is_some(), reader.counts.rounds.get(first_round).map(shape));
+        if *kind_of_first.get_or_insert_with(|| kind.clone()) != kind {
+            return Err(Error::UnlikeDocuments { number });
+        }
+        reader.counts.series = match timeline {
+            Some(timeline) => Series::Timeline(timeline),
+            None if number > 1 => Series::Repeats,
+            None => Series::Single,
+        };
+    }
+    if reader.counts.events.is_empty() && profile.events.iter().next().is_none() {
+        return Err(Error::Document("it holds no counts".into()));
+    }
+    if documents.len() > 1 {
+        let how = match reader.counts.series {
+            Series::Repeats => "read as repeats of one run",
+            _ => "shown end to end",
+        };
+        profile.warn(format!("The file holds {} documents, {how}.", documents.len()));
+    }
+    reader.finish(profile);
+    Ok(())
+}
+
+/// What was counted where.
+fn shape(round: &Round) -> Vec<(Scope, Vec<usize>)> {
+    let events = |block: &Block| block.counts.iter().map(|count| count.event).collect();
+    round.blocks.iter().map(|block| (block.scope.clone(), events(block))).collect()
+}
+
+#[derive(Default)]
+struct Reader {
+    counts: Counts,
+    /// Each event's index, by its source, name, note and turn among its equals in a block.
+    known: BTreeMap<(Source, String, String, usize), usize>,
+    /// When the next round begins.
+    clock: u64,
+    kernel_mode: bool,
+    warnings: Vec<String>,
+}
+
+impl Reader {
+    fn document(&mut self, document: &Json) -> Result<Option<Timeline>, Error> {
+        if document.get("timeline").is_none() {
+            return self.round(parse(document)?, 0).map(|()| None);
+        }
+        let document: TimelineDocument = parse(document)?;
+        let pause = nanoseconds(document.count_interval);
+        document.timeline.into_iter().try_for_each(|stat| self.round(stat, pause))?;
+        let duration = nanoseconds(document.count_duration);
+        Ok(Some(Timeline { duration, pause, limit: document.count_timeline }))
+    }
+
+    fn round(&mut self, mut stat: Stat, pause: u64) -> Result<(), Error> {
+        let mut blocks = Vec::new();
+        for core in &stat.core.cores {
+            let scope = core.core_number.try_into().map_or(Scope::All, Scope::Core);
+            blocks.push(self.block(scope, &core.rows)?);
+        }
+        for (index, cluster) in numbered(stat.dsu.iter().map(|(key, value)| (&**key, value))) {
+            let rows: Vec<Row> = parse(&cluster["Performance_counter"])?;
+            let cores = cores_of_cluster(&stat, index);
+            blocks.push(self.block(Scope::Cluster { index, cores }, &rows)?);
+        }
+        let rows: Option<Vec<Row>> = parse(&stat.dmc["pmu"]["PMU_Performance_Counters"])?;
+        let mut channels: BTreeMap<u32, Vec<Row>> = BTreeMap::new();
+        for row in rows.into_iter().flatten() {
+            let channel = row.pmu_id.as_ref().and_then(|id| id.strip_prefix("dmc ")?.parse().ok());
+            if let Some(channel) = channel {
+                channels.entry(channel).or_default().push(row);
+            }
+        }
+        for (channel, rows) in channels {
+            blocks.push(self.block(Scope::Channel(channel), &rows)?);
+        }
+        self.note_metrics(&stat);
+        self.kernel_mode |= stat.core.kernel_mode;
+        self.warnings.append(&mut stat.warnings);
+        let duration = nanoseconds(stat.elapsed);
+        self.counts.rounds.push(Round { start: self.clock, duration, blocks, ..Round::default() });
+        self.clock = self.clock.saturating_add(duration).saturating_add(pause);
+        Ok(())
+    }
+
+    fn block(&mut self, scope: Scope, rows: &[Row]) -> Result<Block, Error> {
+        let mut turns: HashMap<(&str, &str), usize> = HashMap::new();
+        let mut counts = Vec::new();
+        for row in rows {
+            let turn = turns.entry((&row.event_name, &row.event_note)).or_default();
+            *turn += 1;
+            let event = row.event(&scope);
+            let key = (event.source.clone(), event.name.clone(), row.event_note.clone(), *turn);
+            let index = *self.known.entry(key).or_insert_with(|| {
+                self.counts.events.push(event);
+                self.counts.events.len() - 1
+            });
+            counts.push(Count::new(index, row.reading()?));
+        }
+        Ok(Block { scope, counts })
+    }
+
+    fn note_metrics(&mut self, stat: &Stat) {
+        let Counts { metrics, cpu_model, .. } = &mut self.counts;
+        for row in rows_of(&stat.core.ts_metric["Telemetry_Solution_Metrics"]) {
+            metrics.extend(row["metric_name"].as_str().map(String::from));
+            *cpu_model = cpu_model.take().or(row["product_name"].as_str().map(String::from));
+        }
+        metrics.extend(l3_rows(stat).first().map(|_| "l3_cache".into()));
+        metrics.extend(rows_of(&stat.dmc["ddr"]["DDR_Metrics"]).first().map(|_| "ddr_bw".into()));
+    }
+
+    fn finish(mut self, profile: &mut Profile) {
+        keep_distinct(&mut self.counts.metrics);
+        profile.warnings.append(&mut self.warnings);
+        keep_distinct(&mut profile.warnings);
+        let run = &mut profile.run;
+        if run.recorder.is_empty() {
+            run.recorder = "WindowsPerf".into();
+        }
+        run.kernel_mode = self.kernel_mode;
+        let blocks = self.counts.rounds.iter().take(1).flat_map(|round| &round.blocks);
+        run.cores = blocks
+            .filter_map(|block| if let Scope::Core(core) = block.scope { Some(core) } else { None })
+            .collect();
+        let end = self.counts.rounds.last().map(|last| last.start.saturating_add(last.duration));
+        run.outcome.wall_time = end.filter(|&end| end > 0).or(run.outcome.wall_time);
+        profile.counts = Some(self.counts);
+    }
+}
+
+impl Row {
+    fn event(&self, scope: &Scope) -> CountedEvent {
+        let is_fixed = self.event_idx == "fixed";
+        let name = self.event_name.as_str();
+        let mut event = event::named(name);
+        let uncore = |unit: &str| format!("/{unit}/{}", name.rsplit('/').next().unwrap_or(name));
+        (event.source, event.name) = match scope {
+            Scope::Cluster { .. } if is_fixed => (Source::DsuCycleCounter, event.name),
+            Scope::Cluster { .. } => (Source::Dsu, uncore("dsu")),
+            Scope::Channel(_) if is_in_clk_domain(name) => (Source::DmcClk, uncore("dmc_clk")),
+            Scope::Channel(_) => (Source::DmcClkDiv2, uncore("dmc_clkdiv2")),
+            _ if is_fixed => (Source::CycleCounter, event.name),
+            _ => (event.source, event.name),
+        };
+        let hex = self.event_idx.strip_prefix("0x");
+        event.code = hex.and_then(|hex| u64::from_str_radix(hex, 16).ok());
+        // The note is `e` or `gN`, and then the metrics.
+        let mut note = self.event_note.split(',');
+        event.group = note.next().and_then(|group| group.strip_prefix('g')?.parse().ok());
+        event.metrics = note.map(String::from).collect();
+        event
+    }
+
+    fn reading(&self) -> Result<Reading, Error> {
+        let Some(share) = &self.multiplexed else { return Ok(Reading::exact(self.counter_value)) };
+        let (running, enabled) = (share.split_once('/'))
+            .and_then(|(running, enabled)| running.parse().ok().zip(enabled.parse().ok()))
+            .ok_or_else(|| Error::Document(format!("'{share}' is not a share, such as 36/108")))?;
+        Ok(match Reading::timed(self.counter_value, running, enabled) {
+            // WindowsPerf scales in floating point, which may differ in the last digit.
+            Reading::Counted(tally) => Reading::Counted(Tally {
+                scaled: self.scaled_value.unwrap_or(tally.scaled),
+                ..tally
+            }),
+            absent => absent,
+        })
+    }
+}
+
+/// The document does not name a memory controller's clock domain, but `clk` has only these events.
+fn is_in_clk_domain(name: &str) -> bool {
+    name.starts_with("/dmc_clk/") || ["cycle_count", "request", "upload_stall"].contains(&name)
+}
+
+fn parse<'a, T: Deserialize<'a>>(json: &'a Json) -> Result<T, Error> {
+    T::deserialize(json).map_err(|error| Error::Document(error.to_string()))
+}
+
+/// The entries whose keys are numbers, in the order of those.
+fn numbered<'a>(entries: impl Iterator<Item = (&'a str, &'a Json)>) -> BTreeMap<u32, &'a Json> {
+    entries.filter_map(|(key, value)| Some((key.parse().ok()?, value))).collect()
+}
+
+fn rows_of(table: &Json) -> &[Json] {
+    table.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn l3_rows(stat: &Stat) -> &[Json] {
+    stat.dsu.get("l3metric").map_or(&[], |table| rows_of(&table["L3_Cache_Metrics"]))
+}
+
+/// Only the table of L3 metrics says which cores a cluster has.
+fn cores_of_cluster(stat: &Stat, cluster: u32) -> Vec<u32> {
+    /// More than any machine has, so that a made-up table costs little.
+    const MOST_CLUSTERS: usize = 1024;
+    let is_its = |row: &&Json| row["cluster"].as_str().is_some_and(|n| n.parse() == Ok(cluster));
+    let row = l3_rows(stat).iter().take(MOST_CLUSTERS).find(is_its);
+    let cores = row.and_then(|row| row["cores"].as_str()).unwrap_or_default();
+    cores.split(',').filter_map(|core| core.trim().parse().ok()).collect()
+}
+
+fn keep_distinct(texts: &mut Vec<String>) {
+    let mut seen = HashSet::new();
+    texts.retain(|text| seen.insert(text.clone()));
+}
