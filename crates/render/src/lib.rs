@@ -3,6 +3,7 @@
 pub mod counts;
 pub mod csv;
 pub mod diff;
+pub mod document;
 pub mod export;
 pub mod html;
 pub mod number;

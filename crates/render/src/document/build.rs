@@ -1,0 +1,176 @@
+//! Fills the document from the analysis.
+
+use std::cmp::Reverse;
+
+use wperf_analysis::{
+    CallTree, Cost, EventTally, FunctionCost, FunctionTable, Listings, Names, Overview,
+};
+use wperf_profile::symbols::SourceFile;
+use wperf_profile::{EventId, EventKind, TableId, WeightUnit};
+
+use super::catalog::Catalog;
+use super::{
+    Activity, ActivityRow, Document, Event, FunctionHits, InstructionHits, LineHits, Thread, Tree,
+};
+
+/// Gives a source file's text, or says why it cannot.
+pub type SourceReader<'a> = &'a dyn Fn(&SourceFile) -> Result<String, String>;
+
+/// Bounds on detail, for a reader that must open the document at once. No total is affected.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// For each event, how many of the hottest functions get instructions and source text.
+    pub listed_functions: usize,
+    /// For each event, about how many of the heaviest nodes of the call tree are kept.
+    pub tree_nodes: usize,
+}
+
+impl Limits {
+    /// Keep everything.
+    pub const NONE: Self = Self { listed_functions: usize::MAX, tree_nodes: usize::MAX };
+}
+
+impl Document {
+    /// The document for the samples in `overview`. With `sources`, it embeds their source files.
+    pub fn new(
+        names: &Names,
+        overview: &Overview,
+        warnings: Vec<String>,
+        limits: Limits,
+        sources: Option<SourceReader>,
+    ) -> Self {
+        let profile = names.profile();
+        let code = Listings::new(profile);
+        let mut builder = Builder { names, code: &code, catalog: Catalog::new(names), limits };
+        let events = overview.tally.events(profile).into_iter();
+        let events = events.map(|event| builder.event(event, &overview.activity)).collect();
+        let (modules, files, functions) = builder.catalog.finish(sources);
+        let threads = profile.threads.since(0).cloned().map(|thread| Thread {
+            pid: thread.pid,
+            tid: thread.tid,
+            name: thread.name,
+            process_name: thread.process_name,
+        });
+        Self {
+            format: "wperf-profile",
+            version: 1,
+            runs: profile.runs().map(Into::into).collect(),
+            warnings,
+            modules,
+            files,
+            functions,
+            threads: threads.collect(),
+            events,
+        }
+    }
+}
+
+struct Builder<'a> {
+    names: &'a Names<'a>,
+    code: &'a Listings<'a>,
+    catalog: Catalog<'a>,
+    limits: Limits,
+}
+
+impl Builder<'_> {
+    fn event(&mut self, tally: &EventTally, over_time: &wperf_analysis::Activity) -> Event {
+        let profile = self.names.profile();
+        let event = &profile.events[tally.event];
+        let tree = CallTree::new(self.names, tally);
+        Event {
+            name: event.name.clone(),
+            kind: match event.kind {
+                EventKind::Overflow => "overflow",
+                EventKind::WallClock => "wall_clock",
+                EventKind::Spe => "spe",
+            },
+            unit: match event.unit {
+                WeightUnit::Events => "events",
+                WeightUnit::Nanoseconds => "nanoseconds",
+                WeightUnit::Samples => "samples",
+            },
+            period: tally.period(profile),
+            samples: tally.total.samples,
+            weight: tally.total.weight,
+            functions: self.functions(tally, &tree),
+            tree: self.tree(&tree),
+            activity: activity(over_time, tally.event),
+        }
+    }
+
+    fn functions(&mut self, tally: &EventTally, tree: &CallTree) -> Vec<FunctionHits> {
+        let mut totals = tree.totals();
+        let mut rows: Vec<_> = (FunctionTable::new(self.names, tally).rows.into_iter())
+            .map(|row| (totals.remove(&row.function).unwrap_or_default(), row))
+            .collect();
+        let mut only_callers: Vec<_> = totals.into_iter().collect();
+        only_callers.sort_unstable_by_key(|&(function, total)| (Reverse(total), function));
+        rows.extend(only_callers.into_iter().map(|(function, total)| {
+            (total, FunctionCost { function, cost: Cost::default(), frames: Vec::new() })
+        }));
+        let listed = self.limits.listed_functions;
+        let hits = rows.iter().enumerate();
+        hits.map(|(rank, (total, row))| self.function(row, *total, rank < listed)).collect()
+    }
+
+    fn function(&mut self, row: &FunctionCost, total: Cost, is_listed: bool) -> FunctionHits {
+        let function = self.catalog.function(row.function);
+        let listing = if is_listed { row.instructions(self.names, self.code) } else { Vec::new() };
+        self.catalog.list(row.function, &listing);
+        let instructions = listing.iter().filter(|each| each.cost.samples > 0).map(|each| {
+            let Cost { samples, weight } = each.cost;
+            InstructionHits { address: format!("{:x}", each.address), samples, weight }
+        });
+        let lines = row.lines(self.names, None).into_iter().map(|each| LineHits {
+            at: each.line.map(|line| self.catalog.line(line, is_listed)),
+            samples: each.cost.samples,
+            weight: each.cost.weight,
+        });
+        FunctionHits {
+            function,
+            samples: row.cost.samples,
+            weight: row.cost.weight,
+            total_samples: total.samples,
+            total_weight: total.weight,
+            lines: lines.collect(),
+            instructions: instructions.collect(),
+        }
+    }
+
+    fn tree(&mut self, calls: &CallTree) -> Tree {
+        // A parent costs at least as much as its child, so what stays is still a tree.
+        let mut costs: Vec<_> = calls.nodes.iter().map(|node| Reverse(node.total)).collect();
+        let too_small = (self.limits.tree_nodes < costs.len())
+            .then(|| costs.select_nth_unstable(self.limits.tree_nodes).1.0);
+        let mut tree = Tree::default();
+        let mut new_index = Vec::with_capacity(calls.nodes.len());
+        for node in &calls.nodes {
+            new_index.push(tree.parent.len() as u32);
+            if Some(node.total) <= too_small && !tree.parent.is_empty() {
+                tree.omitted_nodes += 1;
+                continue;
+            }
+            tree.parent.push(new_index[node.parent as usize]);
+            tree.function.push(node.function.map(|function| self.catalog.function(function)));
+            tree.samples.push(node.total.samples);
+            tree.weight.push(node.total.weight);
+        }
+        tree
+    }
+}
+
+fn activity(over_time: &wperf_analysis::Activity, event: EventId) -> Option<Activity> {
+    let mut rows: Vec<_> = (over_time.rows.iter())
+        .filter(|((of, _), _)| *of == event)
+        .filter_map(|((_, thread), buckets)| {
+            let (first, last) = (*buckets.keys().next()?, *buckets.keys().next_back()?);
+            Some(ActivityRow {
+                thread: thread.map(|thread| thread.index() as u32),
+                first_bucket: first,
+                samples: (first..=last).map(|at| buckets.get(&at).copied().unwrap_or(0)).collect(),
+            })
+        })
+        .collect();
+    rows.sort_by_cached_key(|row| Reverse(row.samples.iter().sum::<u64>()));
+    (!rows.is_empty()).then_some(Activity { bucket_width: over_time.bucket_width, rows })
+}
