@@ -1,1 +1,29 @@
-//! Internal to wperf: Event and metric definitions, CPU identity, formulas and counter scheduling.
+//! Internal to wperf: event and metric definitions, CPU identity, formulas and counter scheduling.
+//!
+//! Start from a [`Catalog`], which holds one CPU's events, metrics and top-down tree. With it,
+//! [`parse_sampling`] reads the `-e` of a sampling run, and [`Plan`] the `-e` and `-m` of a count.
+//! Nothing here asks the operating system, so the counts of any CPU can be read on any machine.
+
+mod catalog;
+mod custom;
+mod error;
+mod event;
+mod formula;
+mod midr;
+mod models;
+mod plan;
+mod schedule;
+pub mod table;
+mod topdown;
+
+pub use catalog::{Catalog, EventInfo, Metric, MetricGroup, Text};
+pub use error::Error;
+pub use event::{
+    EventSpec, Modifiers, Selector, Unit, generic, parse_event, parse_integer, parse_sampling,
+};
+pub use formula::Formula;
+pub use midr::Midr;
+pub use models::Model;
+pub use plan::{Counters, Plan, Planned};
+pub use schedule::{PADDING_EVENT, Slot, schedule};
+pub use topdown::TopdownNode;

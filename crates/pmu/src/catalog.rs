@@ -1,0 +1,259 @@
+//! The events and metrics of one CPU.
+
+use std::collections::HashSet;
+
+use crate::error::nearest;
+use crate::table::{Table, common_events, find_code};
+use crate::{Error, Formula, Midr, Model, TopdownNode, generic, topdown};
+
+/// The events and metrics of one CPU, with those that the user has added.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    /// What `--cpu-model` and reports call it, such as `neoverse-n1`.
+    pub name: String,
+    /// Its maker's name for it. Empty where the catalog is not that of one core.
+    pub title: String,
+    /// The version of the Arm architecture that it implements.
+    pub architecture: String,
+    /// Whether its event codes are Arm's.
+    pub is_arm: bool,
+    /// Its events, sorted by code.
+    pub events: Vec<EventInfo>,
+    /// The events that `-E` has named.
+    pub extra_events: Vec<EventInfo>,
+    /// More names that the kernel has for this machine's core events.
+    pub aliases: Vec<String>,
+    /// Its metrics, sorted by name.
+    pub metrics: Vec<Metric>,
+    /// Its groups of metrics, sorted by name.
+    pub groups: Vec<MetricGroup>,
+    /// The roots of its top-down tree.
+    pub topdown: Vec<TopdownNode>,
+}
+
+/// An event that has a name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EventInfo {
+    /// Its name, in lower case.
+    pub name: String,
+    /// The PMU's number for it.
+    pub code: u16,
+    /// What a file of definitions says about it.
+    pub text: Option<Text>,
+}
+
+/// Events that are counted together, most often to compute one figure.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Metric {
+    /// Its name.
+    pub name: String,
+    /// Its events, as `-e` names them.
+    pub events: Vec<String>,
+    /// How its value is computed. A plain set of events has no value.
+    pub formula: Option<Formula>,
+    /// The unit of its value.
+    pub unit: String,
+    /// The events whose samples show the code behind it.
+    pub sample_events: Vec<String>,
+    /// Whether it comes from `-C`.
+    pub is_custom: bool,
+    /// What a file of definitions says about it.
+    pub text: Option<Text>,
+}
+
+/// Metrics that `-m` takes under one name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MetricGroup {
+    /// Its name.
+    pub name: String,
+    /// The names of its metrics.
+    pub metrics: Vec<String>,
+    /// What a file of definitions says about it.
+    pub text: Option<Text>,
+}
+
+/// What an event, a metric or a group means.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(default)]
+pub struct Text {
+    /// A few words.
+    pub title: String,
+    /// A sentence or more.
+    pub description: String,
+}
+
+impl EventInfo {
+    pub(crate) fn new(name: &str, code: u16) -> Self {
+        Self { name: name.to_lowercase(), code, text: None }
+    }
+}
+
+impl Metric {
+    pub(crate) fn computed(name: &str, formula: Formula, unit: &str) -> Self {
+        let events = formula.events().into_iter().map(String::from).collect();
+        Self { formula: Some(formula), unit: unit.into(), ..Self::set(name, events) }
+    }
+
+    pub(crate) fn set(name: &str, events: Vec<String>) -> Self {
+        Self { name: name.into(), events, ..Self::default() }
+    }
+}
+
+impl Catalog {
+    /// The name that `-m` takes for the whole top-down tree.
+    pub const TOPDOWN: &str = "topdown";
+    /// The name of the catalog of every CPU that is not Arm's.
+    pub const GENERIC: &str = "generic";
+    /// The name of the catalog of an Arm core that has no table of its own.
+    pub const COMMON: &str = "armv8-a";
+
+    /// The catalog of a CPU. An unknown Arm core gets the architecture's common events.
+    pub fn for_cpu(midr: Option<u64>, is_arm: bool) -> Self {
+        let own = midr.and_then(|midr| Model::for_midr(Midr::from_register(midr)));
+        let common = || Model::named(Self::COMMON).filter(|_| is_arm || midr.is_some());
+        own.or_else(common).map_or_else(Self::generic, Self::for_model)
+    }
+
+    /// The catalog that `--cpu-model` names: a model, a MIDR in hex, or `generic`.
+    pub fn named(name: &str) -> Result<Self, Error> {
+        let lower = name.trim().to_ascii_lowercase();
+        let hex = lower.strip_prefix("0x").unwrap_or(&lower);
+        let midr = u32::from_str_radix(hex, 16).ok().and_then(|id| match id {
+            // An implementer and a part, with no revision.
+            0x1_0000..=0xf_ffff => Some(Midr::from_fields(id >> 12, id, 0, 0)),
+            _ => Some(Midr(id)).filter(|midr| midr.architecture() == 0xf),
+        });
+        match (Model::named(name), midr) {
+            (Some(model), _) => Ok(Self::for_model(model)),
+            (_, Some(midr)) => Ok(Self::for_cpu(Some(midr.0.into()), true)),
+            _ if lower == Self::GENERIC => Ok(Self::generic()),
+            _ => {
+                let known = Model::ALL.iter().map(|model| model.name).chain([Self::GENERIC]);
+                Err(Error::UnknownCpu { name: name.into(), known: known.collect() })
+            }
+        }
+    }
+
+    /// The catalog in one of Arm's JSON files.
+    pub fn from_arm_json(json: &str) -> Result<Self, Error> {
+        let (product, table) = Table::from_arm_json(json)?;
+        let name = product.name();
+        let is_one_core = product.id.is_some() || !table.metrics.is_empty();
+        let title = if is_one_core { product.title } else { String::new() };
+        Ok(Self { name, title, architecture: product.architecture, ..Self::for_arm(table)? })
+    }
+
+    /// The catalog of a built-in model.
+    pub fn for_model(model: &Model) -> Self {
+        let table = Table::built_in(model.table, common_events());
+        Self {
+            name: model.name.into(),
+            title: if model.is_common() { "" } else { model.title }.into(),
+            architecture: model.architecture.into(),
+            ..Self::for_arm(table).expect("the tests build every built-in tree")
+        }
+    }
+
+    fn generic() -> Self {
+        let table = Table::built_in(include_str!("metrics/generic.tsv"), &[]);
+        Self { name: Self::GENERIC.into(), ..Self::without_tree(table) }
+    }
+
+    fn for_arm(mut table: Table) -> Result<Self, Error> {
+        if table.metrics.is_empty() {
+            let names: HashSet<String> = table.events.iter().map(|e| e.name.clone()).collect();
+            let basics = Table::built_in(include_str!("metrics/arm.tsv"), &[]);
+            table.adopt(basics, |name| names.contains(name));
+        }
+        table.adopt(Table::built_in(include_str!("metrics/sets.tsv"), &[]), |_| true);
+        Ok(Self { is_arm: true, topdown: topdown::build(&table)?, ..Self::without_tree(table) })
+    }
+
+    fn without_tree(Table { events, mut metrics, mut groups, .. }: Table) -> Self {
+        metrics.sort_by(|a, b| a.name.cmp(&b.name));
+        groups.sort_by(|a, b| a.name.cmp(&b.name));
+        Self { events, metrics, groups, ..Self::default() }
+    }
+
+    /// Whether `events` is all that the core has, rather than all that any core may have.
+    pub fn is_one_core(&self) -> bool {
+        !self.title.is_empty()
+    }
+
+    /// The event of this CPU, or of `-E`, with this name in any case.
+    pub fn event(&self, name: &str) -> Option<&EventInfo> {
+        let name = name.to_lowercase();
+        self.events.iter().chain(&self.extra_events).find(|event| event.name == name)
+    }
+
+    /// The event of this CPU, or of `-E`, with this code.
+    pub fn event_by_code(&self, code: u16) -> Option<&EventInfo> {
+        find_code(&self.events, code).or_else(|| self.extra_events.iter().find(|e| e.code == code))
+    }
+
+    /// The metric with exactly this name.
+    pub fn metric(&self, name: &str) -> Option<&Metric> {
+        self.metrics.iter().find(|metric| metric.name == name)
+    }
+
+    /// The group of metrics with exactly this name.
+    pub fn group(&self, name: &str) -> Option<&MetricGroup> {
+        self.groups.iter().find(|group| group.name == name)
+    }
+
+    /// The metrics of the top-down tree, parents first.
+    pub fn topdown_metrics(&self) -> Vec<&str> {
+        self.topdown.iter().flat_map(TopdownNode::descendants).map(|node| &*node.metric).collect()
+    }
+
+    /// The metrics that the values of `-m` name, each once, in the order given.
+    pub fn expand_metrics(&self, lists: &[String]) -> Result<Vec<&Metric>, Error> {
+        let mut metrics: Vec<&Metric> = Vec::new();
+        for name in split_names(lists) {
+            for metric in self.members(name)?.into_iter().filter_map(|name| self.metric(name)) {
+                if !metrics.iter().any(|seen| seen.name == metric.name) {
+                    metrics.push(metric);
+                }
+            }
+        }
+        Ok(metrics)
+    }
+
+    fn members<'a>(&'a self, name: &'a str) -> Result<Vec<&'a str>, Error> {
+        match self.group(name) {
+            _ if self.metric(name).is_some() => Ok(vec![name]),
+            Some(group) => Ok(group.metrics.iter().map(String::as_str).collect()),
+            None if name != Self::TOPDOWN => Err(Error::UnknownMetric {
+                name: name.into(),
+                cpu: self.name.clone(),
+                suggestion: nearest(name, self.metric_names()),
+                supported: self.metric_names().map(String::from).collect(),
+            }),
+            None if self.topdown.is_empty() => Err(Error::NoTopdown(self.name.clone())),
+            None => Ok(self.topdown_metrics()),
+        }
+    }
+
+    fn metric_names(&self) -> impl Iterator<Item = &str> {
+        (self.metrics.iter().map(|metric| &*metric.name))
+            .chain(self.groups.iter().map(|group| &*group.name))
+            .chain((!self.topdown.is_empty()).then_some(Self::TOPDOWN))
+    }
+
+    pub(crate) fn event_names(&self) -> impl Iterator<Item = &str> {
+        (self.events.iter().chain(&self.extra_events).map(|event| &*event.name))
+            .chain(generic::events().map(|event| -> &str { event.name }))
+            .chain(self.aliases.iter().map(String::as_str))
+            .chain(common_events().iter().map(|event| &*event.name))
+    }
+
+    /// The event, metric or group that `name` is most likely a slip for.
+    pub fn nearest_name(&self, name: &str) -> Option<String> {
+        nearest(name, self.metric_names().chain(self.event_names()))
+    }
+}
+
+/// The names in comma-separated lists.
+pub(crate) fn split_names(lists: &[String]) -> impl Iterator<Item = &str> {
+    lists.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|name| !name.is_empty())
+}

@@ -1,0 +1,80 @@
+//! The identity of an Arm core.
+
+/// The value of `MIDR_EL1`: who made a core, which core it is, and its revision.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Midr(pub u32);
+
+impl Midr {
+    /// Takes the whole register, whose upper half is reserved.
+    pub fn from_register(value: u64) -> Self {
+        Self(value as u32)
+    }
+
+    /// Puts the register together from its fields, which are cut to their widths.
+    pub fn from_fields(implementer: u32, part: u32, variant: u32, revision: u32) -> Self {
+        let revision = (variant & 0xf) << 20 | revision & 0xf;
+        Self((implementer & 0xff) << 24 | 0xf << 16 | (part & 0xfff) << 4 | revision)
+    }
+
+    /// The maker's code, such as 0x41 for Arm.
+    pub fn implementer(self) -> u32 {
+        self.0 >> 24
+    }
+
+    /// The major revision: the N of rNpM.
+    pub fn variant(self) -> u32 {
+        self.0 >> 20 & 0xf
+    }
+
+    /// 0xf on every 64-bit core.
+    pub fn architecture(self) -> u32 {
+        self.0 >> 16 & 0xf
+    }
+
+    /// The maker's number for the core.
+    pub fn part(self) -> u32 {
+        self.0 >> 4 & 0xfff
+    }
+
+    /// The minor revision: the M of rNpM.
+    pub fn revision(self) -> u32 {
+        self.0 & 0xf
+    }
+
+    /// The implementer and the part together, as Arm's data writes them: 0x41d0c.
+    pub fn product(self) -> u32 {
+        self.implementer() << 12 | self.part()
+    }
+
+    /// The maker's name, spelled as WindowsPerf spells it.
+    pub fn vendor(self) -> &'static str {
+        match self.implementer() {
+            0x41 => "Arm Limited",
+            0x42 => "Broadcomm Corporation",
+            0x43 => "Cavium Inc",
+            0x44 => "Digital Equipment Corporation",
+            0x46 => "Fujitsu Ltd",
+            0x48 => "HiSilicon Technologies",
+            0x49 => "Infineon Technologies AG",
+            0x4d => "Motorola or Freescale Semiconductor Inc",
+            0x4e => "NVIDIA Corporation",
+            0x50 => "Applied Micro Circuits Corporation",
+            0x51 => "Qualcomm Inc",
+            0x56 => "Marvell International Ltd",
+            0x61 => "Apple Inc",
+            0x69 => "Intel Corporation",
+            0x6d => "Microsoft Corporation",
+            0xc0 => "Ampere Computing",
+            _ => "Unknown Vendor",
+        }
+    }
+
+    /// The core in words, such as `Neoverse N1 r3p1`.
+    pub fn description(self) -> String {
+        let core = crate::Model::for_midr(self).map_or_else(
+            || format!("{} part {:#05x}", self.vendor(), self.part()),
+            |model| model.title.into(),
+        );
+        format!("{core} r{}p{}", self.variant(), self.revision())
+    }
+}
