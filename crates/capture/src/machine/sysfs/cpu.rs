@@ -12,7 +12,8 @@ use super::{Sysfs, parse_ranges};
 impl Sysfs {
     /// The cores that are running. Where sysfs is not mounted, as many as this process may use.
     pub fn online_cores(&self) -> Vec<u32> {
-        let listed = self.read("sys/devices/system/cpu/online").and_then(|text| parse_ranges(&text));
+        let listed =
+            self.read("sys/devices/system/cpu/online").and_then(|text| parse_ranges(&text));
         listed.unwrap_or_else(|| {
             (0..).take(std::thread::available_parallelism().map_or(1, usize::from)).collect()
         })

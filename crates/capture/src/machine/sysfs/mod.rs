@@ -3,6 +3,7 @@
 //! This only reads files under a given root, so it runs on any host against a made-up tree.
 
 mod cpu;
+mod events;
 mod pmu;
 mod resolve;
 
@@ -35,9 +36,13 @@ impl Sysfs {
     pub fn pmus(&self) -> &[Pmu] {
         self.pmus.get_or_init(|| {
             let folder = self.root.join("sys/bus/event_source/devices");
-            let mut pmus: Vec<Pmu> =
-                file_names(&folder).into_iter().filter_map(|name| Pmu::load(&folder, name)).collect();
-            pmus.sort_by_cached_key(|pmu| (pmu.family().to_owned(), pmu.name.len(), pmu.name.clone()));
+            let mut pmus: Vec<Pmu> = file_names(&folder)
+                .into_iter()
+                .filter_map(|name| Pmu::load(&folder, name))
+                .collect();
+            pmus.sort_by_cached_key(|pmu| {
+                (pmu.family().to_owned(), pmu.name.len(), pmu.name.clone())
+            });
             pmus
         })
     }

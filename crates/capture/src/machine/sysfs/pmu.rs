@@ -110,13 +110,26 @@ impl Pmu {
     }
 
     /// Puts `value` in a field of `config`.
-    pub fn set_term(&self, config: &mut [u64; 4], term: &str, value: u64) -> Result<(), ResolveError> {
+    pub fn set_term(
+        &self,
+        config: &mut [u64; 4],
+        term: &str,
+        value: u64,
+    ) -> Result<(), ResolveError> {
         let (Some((word, bits)), Some(max)) = (self.field(term), self.term_max(term)) else {
             let known = file_names(&self.folder.join("format"));
-            return Err(ResolveError::UnknownTerm { pmu: self.name.clone(), term: term.into(), known });
+            return Err(ResolveError::UnknownTerm {
+                pmu: self.name.clone(),
+                term: term.into(),
+                known,
+            });
         };
         if value > max {
-            return Err(ResolveError::TermOutOfRange { pmu: self.name.clone(), term: term.into(), max });
+            return Err(ResolveError::TermOutOfRange {
+                pmu: self.name.clone(),
+                term: term.into(),
+                max,
+            });
         }
         for (from, to) in (0..u64::BITS).zip(bits) {
             config[word] = config[word] & !(1 << to) | (value >> from & 1) << to;

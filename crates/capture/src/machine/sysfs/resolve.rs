@@ -76,7 +76,10 @@ impl ResolveError {
     pub fn is_unsupported(&self) -> bool {
         matches!(
             self,
-            Self::NoPmu { .. } | Self::NotArm { .. } | Self::NotImplemented { .. } | Self::NoSuchPmu { .. }
+            Self::NoPmu { .. }
+                | Self::NotArm { .. }
+                | Self::NotImplemented { .. }
+                | Self::NoSuchPmu { .. }
         )
     }
 
@@ -103,7 +106,11 @@ impl PerfEvent {
     }
 
     fn of(pmu: &Pmu, config: u64) -> Self {
-        Self { kind: pmu.kind, cpus: pmu.cpus.clone(), ..Self::of_kernel(&pmu.name, pmu.perf_type, config) }
+        Self {
+            kind: pmu.kind,
+            cpus: pmu.cpus.clone(),
+            ..Self::of_kernel(&pmu.name, pmu.perf_type, config)
+        }
     }
 }
 
@@ -113,24 +120,36 @@ impl Sysfs {
     pub fn resolve(&self, event: &EventSpec) -> Resolved<Vec<PerfEvent>> {
         let name = || event.name.clone();
         match &event.selector {
-            Selector::Software(config) => Ok(vec![PerfEvent::of_kernel("software", SOFTWARE, *config)]),
-            Selector::Hardware(config) => self.on_cores(event, |pmu| self.generic(pmu, event, HARDWARE, *config)),
-            Selector::Cache(config) => self.on_cores(event, |pmu| self.generic(pmu, event, HW_CACHE, *config)),
+            Selector::Software(config) => {
+                Ok(vec![PerfEvent::of_kernel("software", SOFTWARE, *config)])
+            }
+            Selector::Hardware(config) => {
+                self.on_cores(event, |pmu| self.generic(pmu, event, HARDWARE, *config))
+            }
+            Selector::Cache(config) => {
+                self.on_cores(event, |pmu| self.generic(pmu, event, HW_CACHE, *config))
+            }
             Selector::Arm(code) => self.on_cores(event, |pmu| self.arm(pmu, event, *code)),
             Selector::Raw(config) => self.on_cores(event, |pmu| Ok(PerfEvent::of(pmu, *config))),
             Selector::Alias(alias) => {
                 self.on_cores(event, |pmu| with_terms(pmu, event, &[(alias.clone(), None)]))
             }
             Selector::Uncore(unit, code) => self.uncore(event, *unit, *code),
-            Selector::Pmu { pmu, terms } => {
-                self.instances(event, pmu)?.into_iter().map(|pmu| with_terms(pmu, event, terms)).collect()
-            }
+            Selector::Pmu { pmu, terms } => self
+                .instances(event, pmu)?
+                .into_iter()
+                .map(|pmu| with_terms(pmu, event, terms))
+                .collect(),
             Selector::Tracepoint { system, name } => {
                 let id = self.tracepoint_id(event, system, name)?;
                 Ok(vec![PerfEvent::of_kernel("tracepoint", TRACEPOINT, id)])
             }
-            Selector::Breakpoint { address, length, access } => Ok(vec![breakpoint(*address, *length, *access)]),
-            Selector::Spe { .. } | Selector::WallClock => Err(ResolveError::NeedsOwnSampler { event: name() }),
+            Selector::Breakpoint { address, length, access } => {
+                Ok(vec![breakpoint(*address, *length, *access)])
+            }
+            Selector::Spe { .. } | Selector::WallClock => {
+                Err(ResolveError::NeedsOwnSampler { event: name() })
+            }
         }
     }
 
@@ -141,12 +160,20 @@ impl Sysfs {
         resolve: impl Fn(&Pmu) -> Resolved<PerfEvent>,
     ) -> Resolved<Vec<PerfEvent>> {
         let mut failure = ResolveError::NoPmu { event: event.name.clone() };
-        let found: Vec<PerfEvent> =
-            self.core_pmus().filter_map(|pmu| resolve(pmu).map_err(|error| failure = error).ok()).collect();
+        let found: Vec<PerfEvent> = self
+            .core_pmus()
+            .filter_map(|pmu| resolve(pmu).map_err(|error| failure = error).ok())
+            .collect();
         if found.is_empty() { Err(failure) } else { Ok(found) }
     }
 
-    fn generic(&self, pmu: &Pmu, event: &EventSpec, perf_type: u32, config: u64) -> Resolved<PerfEvent> {
+    fn generic(
+        &self,
+        pmu: &Pmu,
+        event: &EventSpec,
+        perf_type: u32,
+        config: u64,
+    ) -> Resolved<PerfEvent> {
         let is_hybrid = self.core_pmus().count() > 1;
         match event.arm_code() {
             // Before Linux 6.6, Arm's driver cannot be told which kind of core is meant.
@@ -177,7 +204,8 @@ impl Sysfs {
         let mut terms = vec![("event".into(), Some(code.into()))];
         terms.extend((unit == Unit::DmcClkDiv2).then(|| ("clkdiv2".into(), Some(1))));
         let resolve = |pmu: &Pmu| {
-            let is_listed = pmu.event_names().iter().any(|name| pmu.event_code(name) == Some(code.into()));
+            let is_listed =
+                pmu.event_names().iter().any(|name| pmu.event_code(name) == Some(code.into()));
             // A DSU has some of the common events, and reads 0 for the rest.
             if unit == Unit::Dsu && code < 0x40 && !is_listed {
                 let (event, pmu) = (event.name.clone(), pmu.name.clone());
@@ -206,7 +234,8 @@ impl Sysfs {
         } else if event.unit() == Some(Unit::Core) && !self.has_core_pmu() {
             Err(ResolveError::NoPmu { event: event_name })
         } else {
-            let mut known: Vec<String> = self.pmus().iter().map(|pmu| pmu.family().into()).collect();
+            let mut known: Vec<String> =
+                self.pmus().iter().map(|pmu| pmu.family().into()).collect();
             known.dedup();
             Err(ResolveError::NoSuchPmu { event: event_name, pmu: name.into(), known })
         }
@@ -216,7 +245,9 @@ impl Sysfs {
         let event = event.name.clone();
         for folder in self.tracepoint_folders() {
             match std::fs::read_to_string(folder.join(system).join(name).join("id")) {
-                Ok(id) => return parse_integer(id.trim()).ok_or(ResolveError::UnknownEvent { event }),
+                Ok(id) => {
+                    return parse_integer(id.trim()).ok_or(ResolveError::UnknownEvent { event });
+                }
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                     return Err(ResolveError::TracefsDenied { event });
                 }
@@ -229,12 +260,12 @@ impl Sysfs {
 }
 
 /// The name in sysfs of the PMUs that count a unit's events.
-pub(crate) fn uncore_family(unit: Unit) -> &'static str {
+pub(super) fn uncore_family(unit: Unit) -> &'static str {
     if unit == Unit::Dsu { "arm_dsu" } else { "arm_dmc620" }
 }
 
 /// Whether a core PMU takes Arm's event codes. Apple's, for one, does not.
-pub(crate) fn is_arm(pmu: &Pmu) -> bool {
+pub(super) fn is_arm(pmu: &Pmu) -> bool {
     pmu.name.starts_with("armv")
 }
 
@@ -252,7 +283,11 @@ fn implements(pmu: &Pmu, code: u16) -> Option<bool> {
 }
 
 /// Packs fields and named events into a configuration. The user's fields override an event's.
-fn with_terms(pmu: &Pmu, event: &EventSpec, terms: &[(String, Option<u64>)]) -> Resolved<PerfEvent> {
+fn with_terms(
+    pmu: &Pmu,
+    event: &EventSpec,
+    terms: &[(String, Option<u64>)],
+) -> Resolved<PerfEvent> {
     let mut resolved = PerfEvent::of(pmu, 0);
     let (names, fields): (Vec<_>, Vec<_>) =
         terms.iter().partition(|(term, value)| value.is_none() && !pmu.has_term(term));
@@ -267,7 +302,8 @@ fn with_terms(pmu: &Pmu, event: &EventSpec, terms: &[(String, Option<u64>)]) -> 
                 None => return Err(ResolveError::TermNeeded { event: event.name.clone(), term }),
             }
         }
-        resolved.scale = pmu.read(&format!("events/{name}.scale")).and_then(|text| text.parse().ok());
+        resolved.scale =
+            pmu.read(&format!("events/{name}.scale")).and_then(|text| text.parse().ok());
         resolved.unit = pmu.read(&format!("events/{name}.unit"));
     }
     for (term, value) in fields {
