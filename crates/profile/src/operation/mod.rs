@@ -39,7 +39,7 @@ pub struct Operation {
     pub physical_flags: Option<u8>,
     /// Where the data came from, if the code's meaning on this CPU is known.
     pub source: Option<Source>,
-    /// The same as the hardware gave it: SPE's data source packet, or `perf mem`'s bit field.
+    /// SPE's data source packet, whose meaning depends on the CPU.
     pub source_code: Option<u64>,
     /// The run-time address that a branch went to.
     pub branch_target: Option<u64>,
@@ -57,6 +57,8 @@ pub struct Operation {
     pub timestamp: Option<u64>,
     /// Cycles from dispatch to retirement, which `perf mem` gives on recent x86 cores.
     pub instruction_latency: Option<u16>,
+    /// `perf mem`'s bit field, from which the kind, events and source were derived.
+    pub perf_data_source: Option<u64>,
 }
 
 /// An exception level and security state: the top byte of SPE's instruction addresses.
@@ -170,6 +172,7 @@ stored_in_order!(
     previous_target,
     previous_privilege,
     instruction_latency,
+    perf_data_source,
 );
 
 #[cfg(test)]

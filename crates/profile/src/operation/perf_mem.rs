@@ -7,19 +7,13 @@ impl Operation {
     /// and latencies that the sample has. `None` if the sample is not of a load or a store.
     pub fn from_perf_mem(data_source: u64) -> Option<Self> {
         let bits = DataSource(data_source);
-        let source = bits.source();
         Some(Self {
             kind: Some(bits.kind()?),
             events: Some(bits.cache_events() | bits.tlb_events() | bits.snoop_events()),
-            source,
-            source_code: Some(data_source),
+            source: bits.source(),
+            perf_data_source: Some(data_source),
             ..Self::default()
         })
-    }
-
-    /// Whether this came from `perf mem`, whose source codes are bit fields and not names.
-    pub fn is_from_perf_mem(&self) -> bool {
-        self.privilege.is_none()
     }
 }
 
