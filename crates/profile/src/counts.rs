@@ -24,6 +24,17 @@ pub struct Counts {
     pub rounds: Vec<Round>,
 }
 
+impl Counts {
+    /// The number of runs that a report is the mean of, if it is a mean.
+    pub fn runs(&self) -> Option<u64> {
+        match self.series {
+            Series::Repeats => Some(self.rounds.len() as u64),
+            Series::MeanOf(runs) => Some(runs.into()),
+            Series::Single | Series::Timeline(_) => None,
+        }
+    }
+}
+
 /// How the rounds of a run relate to one another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,7 +68,7 @@ pub struct Timeline {
 pub struct CountedEvent {
     /// The name that reports show, such as `ld_spec`, `cycles:u` or `/dsu/l3d_cache`.
     pub name: String,
-    /// Its PMU's number for it, where that is known. Formulas match Arm's core events by this first.
+    /// Its PMU's number for it, where that is known.
     pub code: Option<u64>,
     /// What counts it.
     pub source: Source,

@@ -1,1 +1,194 @@
-//! Scaled counts, metrics and the top-down tree.
+//! Sums, means, metrics and the top-down tree, from counts of any source.
+//!
+//! An [`Analysis`] binds a CPU's formulas to the events of a run. It then makes a [`Summary`] of
+//! one round, or of the whole run.
+
+mod bandwidth;
+mod formulas;
+mod names;
+mod topdown;
+mod totals;
+
+use wperf_pmu::{Catalog, Metric, TopdownNode};
+use wperf_profile::counts::{Block, Count, CountedEvent, Counts, Round, Scope, Series};
+
+pub use self::bandwidth::{L3Row, MemoryRow};
+use self::formulas::Formulas;
+pub use self::formulas::MetricValue;
+pub use self::topdown::{Branch, Topdown};
+
+/// The events of a run, and what is to be computed from them.
+#[derive(Clone, Debug)]
+pub struct Analysis {
+    /// The events, which every [`Count`] of a [`Summary`] indexes safely.
+    pub events: Vec<CountedEvent>,
+    /// The CPU whose formulas are used.
+    pub cpu_model: String,
+    formulas: Formulas,
+    /// Empty unless the tree was asked for.
+    tree: Vec<TopdownNode>,
+    wants_l3: bool,
+    wants_memory: bool,
+}
+
+/// All that a report shows of one round, or of a whole run.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    /// How long it lasted, in nanoseconds.
+    pub duration: u64,
+    /// The standard error of a duration that is a mean, as a fraction of it.
+    pub duration_spread: Option<f64>,
+    /// The counts of the places where code runs.
+    pub cores: Places,
+    /// The counts of the DynamIQ Shared Units.
+    pub clusters: Places,
+    /// The counts of the memory controllers.
+    pub channels: Places,
+    /// The counts of all other devices.
+    pub devices: Places,
+    /// The metrics of each block of `cores`.
+    pub metrics: Vec<(Scope, Vec<MetricValue>)>,
+    /// The metrics of all of `cores` together.
+    pub overall_metrics: Vec<MetricValue>,
+    /// The rows of `-m l3_cache`.
+    pub l3: Vec<L3Row>,
+    /// The rows of `-m ddr_bw`.
+    pub memory: Vec<MemoryRow>,
+    /// The tree of `-m topdown`, for all of `cores` together.
+    pub topdown: Option<Topdown>,
+}
+
+impl Summary {
+    /// The blocks of every kind of place, the cores first.
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.kinds().flat_map(|places| &places.blocks)
+    }
+
+    /// Each event's sum over its places.
+    pub fn totals(&self) -> impl Iterator<Item = &Count> {
+        self.kinds().flat_map(|places| &places.overall)
+    }
+
+    fn kinds(&self) -> impl Iterator<Item = &Places> {
+        [&self.cores, &self.clusters, &self.channels, &self.devices].into_iter()
+    }
+}
+
+/// The counts of places of one kind.
+#[derive(Clone, Debug, Default)]
+pub struct Places {
+    /// Each place's own.
+    pub blocks: Vec<Block>,
+    /// Their sum.
+    pub overall: Vec<Count>,
+}
+
+impl Places {
+    /// The sum, if it adds anything to the blocks.
+    pub fn overall_of_several(&self) -> Option<&[Count]> {
+        (self.blocks.len() > 1).then_some(&self.overall)
+    }
+
+    /// Whether any event had to share a counter.
+    pub fn is_multiplexed(&self) -> bool {
+        let counts = self.blocks.iter().flat_map(|block| &block.counts);
+        counts.filter_map(|count| count.reading.tally()).any(|tally| tally.is_multiplexed())
+    }
+}
+
+impl Analysis {
+    /// An analysis that computes no metrics.
+    pub fn plain(events: &[CountedEvent]) -> Self {
+        Self {
+            events: events.to_vec(),
+            cpu_model: String::new(),
+            formulas: Formulas::default(),
+            tree: Vec::new(),
+            wants_l3: false,
+            wants_memory: false,
+        }
+    }
+
+    /// An analysis for `names`, which are what `-m` takes. Returns it with warnings about the
+    /// names that `catalog` lacks, and the metrics whose events were not counted.
+    pub fn new(
+        events: &[CountedEvent],
+        catalog: &Catalog,
+        names: &[String],
+    ) -> (Self, Vec<String>) {
+        let mut analysis = Self { cpu_model: catalog.name.to_string(), ..Self::plain(events) };
+        let mut warnings = Vec::new();
+        let mut metrics: Vec<&Metric> = Vec::new();
+        for name in names.iter().flat_map(|list| list.split(',')).map(str::trim) {
+            match name {
+                "l3_cache" => analysis.wants_l3 = true,
+                "ddr_bw" => analysis.wants_memory = true,
+                _ => match catalog.expand_metrics(&[name.to_owned()]) {
+                    Ok(found) => metrics.extend(found),
+                    Err(_) => warnings.push(format!(
+                        "{} has no metric '{name}'; name the CPU with --cpu-model or --definitions",
+                        catalog.name
+                    )),
+                },
+            }
+            if name == Catalog::TOPDOWN {
+                analysis.tree = catalog.topdown.clone();
+            }
+        }
+        analysis.formulas = Formulas::bind(events, catalog, &metrics);
+        warnings.extend(analysis.formulas.warnings());
+        (analysis, warnings)
+    }
+
+    /// The analysis for the metrics that `counts` was taken for.
+    pub fn as_saved(counts: &Counts, catalog: &Catalog) -> (Self, Vec<String>) {
+        Self::new(&counts.events, catalog, &counts.metrics)
+    }
+
+    /// The names of all the metrics of `catalog` that can be computed from `events`.
+    pub fn computable(events: &[CountedEvent], catalog: &Catalog) -> Vec<String> {
+        let all: Vec<&Metric> = catalog.metrics.iter().collect();
+        Formulas::bind(events, catalog, &all).computable()
+    }
+
+    /// The summary of one round.
+    pub fn round(&self, round: &Round) -> Summary {
+        self.summarize(std::slice::from_ref(round), totals::sum)
+    }
+
+    /// The summary of a run: the sum of a timeline's rounds, or the mean of repeats.
+    pub fn run(&self, counts: &Counts) -> Summary {
+        if counts.series != Series::Repeats {
+            return self.summarize(&counts.rounds, totals::sum);
+        }
+        let durations: Vec<u64> = counts.rounds.iter().map(|round| round.duration).collect();
+        let (duration, duration_spread) = totals::mean_and_spread(&durations);
+        Summary { duration, duration_spread, ..self.summarize(&counts.rounds, totals::mean) }
+    }
+
+    fn summarize(&self, rounds: &[Round], combine: totals::Combine) -> Summary {
+        let places = |is_wanted| totals::places(rounds, self.events.len(), is_wanted, combine);
+        let cores = places(Scope::runs_code);
+        let clusters = places(|scope| matches!(scope, Scope::Cluster { .. }));
+        let channels = places(|scope| matches!(scope, Scope::Channel(_)));
+        let evaluate = |block: &Block| (block.scope.clone(), self.formulas.evaluate(&block.counts));
+        let overall_metrics = self.formulas.evaluate(&cores.overall);
+        Summary {
+            duration: rounds.iter().map(|round| round.duration).fold(0, u64::saturating_add),
+            duration_spread: rounds.first().and_then(|round| round.duration_spread),
+            metrics: cores.blocks.iter().map(evaluate).collect(),
+            topdown: Topdown::new(&self.tree, &overall_metrics),
+            overall_metrics,
+            l3: if self.wants_l3 { bandwidth::l3(&self.events, &clusters) } else { vec![] },
+            memory: if self.wants_memory {
+                bandwidth::memory(&self.events, &channels)
+            } else {
+                vec![]
+            },
+            devices: places(|scope| matches!(scope, Scope::Device(_))),
+            cores,
+            clusters,
+            channels,
+        }
+    }
+}

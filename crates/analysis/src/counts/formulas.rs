@@ -1,0 +1,181 @@
+//! Choosing the counts that each formula is given.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::{IndexMap, IndexSet};
+use wperf_pmu::{Catalog, Formula, Metric};
+use wperf_profile::counts::{Count, CountedEvent, Source, Tally};
+
+use super::names::{self, Meaning, Operand};
+
+/// What a metric came to in one place.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MetricValue {
+    /// Its name. One that was counted in several ways is there for each, as `ipc:u` and `ipc:k`.
+    pub name: String,
+    /// `None` if an event has no count, or the formula divides by zero.
+    pub value: Option<f64>,
+    /// Its unit.
+    pub unit: String,
+}
+
+/// Formulas that are bound to the events of a run, sorted by name.
+#[derive(Clone, Debug, Default)]
+pub struct Formulas {
+    bound: Vec<Bound>,
+    /// Metrics that are only lists of events.
+    without_formula: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+struct Bound {
+    name: String,
+    unit: String,
+    formula: Formula,
+    /// Each event of the formula, with the indexes of its counts. The best comes first.
+    inputs: Vec<(String, Vec<usize>)>,
+    /// The index for each input, in each group that has them all. The metric's own comes first.
+    groups: Vec<Vec<usize>>,
+}
+
+impl Formulas {
+    pub fn bind(events: &[CountedEvent], catalog: &Catalog, metrics: &[&Metric]) -> Self {
+        let mut domains = IndexMap::<String, Vec<Operand>>::new();
+        for operand in names::operands(events, catalog) {
+            domains.entry(operand.domain.clone()).or_default().push(operand);
+        }
+        let metrics: BTreeMap<&str, &Metric> =
+            metrics.iter().map(|metric| (metric.name.as_ref(), *metric)).collect();
+        let mut formulas = Self::default();
+        for (name, metric) in metrics {
+            let Some(formula) = &metric.formula else {
+                formulas.without_formula.push(name.into());
+                continue;
+            };
+            let bind =
+                |operands: &[Operand]| Bound::new(metric, formula, operands, events, catalog);
+            let mut all: Vec<_> =
+                domains.iter().map(|(domain, operands)| (domain, bind(operands))).collect();
+            all.sort_by_key(|(_, bound)| bound.missing().count());
+            let complete = all.iter().take_while(|(_, bound)| bound.is_complete()).count();
+            all.truncate(complete.max(1));
+            if all.is_empty() {
+                formulas.bound.push(bind(&[]));
+            }
+            formulas.bound.extend(all.into_iter().map(|(domain, mut bound)| {
+                bound.name += if complete > 1 { domain } else { "" };
+                bound
+            }));
+        }
+        formulas
+    }
+
+    /// Names the metrics that cannot have a value anywhere.
+    pub fn warnings(&self) -> Vec<String> {
+        let incomplete: Vec<_> = self.bound.iter().filter(|bound| !bound.is_complete()).collect();
+        let metrics: Vec<_> = incomplete.iter().map(|bound| bound.name.as_str()).collect();
+        let events: IndexSet<_> = incomplete.iter().flat_map(|bound| bound.missing()).collect();
+        let mut warnings = Vec::new();
+        if !metrics.is_empty() {
+            let (metrics, events) = (metrics.join(", "), Vec::from_iter(events).join(","));
+            warnings.push(format!("{metrics} cannot be computed; count these too: {events}"));
+        }
+        if !self.without_formula.is_empty() {
+            let metrics = self.without_formula.join(", ");
+            warnings.push(format!("{metrics}: only a list of events, with no formula to compute"));
+        }
+        warnings
+    }
+
+    /// The names of the metrics that have all their events.
+    pub fn computable(&self) -> Vec<String> {
+        let complete = self.bound.iter().filter(|bound| bound.is_complete());
+        complete.filter_map(|bound| bound.name.split(':').next()).map(str::to_owned).collect()
+    }
+
+    /// The value of each metric, from counts that are sorted by event.
+    pub fn evaluate(&self, counts: &[Count]) -> Vec<MetricValue> {
+        let tally = |event: usize| {
+            let found = counts.binary_search_by_key(&event, |count| count.event).ok()?;
+            counts[found].reading.tally()
+        };
+        let value = |bound: &Bound| MetricValue {
+            name: bound.name.clone(),
+            value: bound.evaluate(tally),
+            unit: bound.unit.clone(),
+        };
+        self.bound.iter().map(value).collect()
+    }
+}
+
+impl Bound {
+    fn new(
+        metric: &Metric,
+        formula: &Formula,
+        operands: &[Operand],
+        events: &[CountedEvent],
+        catalog: &Catalog,
+    ) -> Self {
+        let input = |name: &String| {
+            let meaning = Meaning::of(name, catalog);
+            let same = operands.iter().filter(|operand| operand.meaning == meaning);
+            let mut indexes: Vec<usize> = same.map(|operand| operand.index).collect();
+            // WindowsPerf's driver keeps the fixed counter out of the kernel even with -k.
+            indexes.sort_by_key(|&index| events[index].source == Source::CycleCounter);
+            (name.clone(), indexes)
+        };
+        let inputs: Vec<_> = metric.events.iter().map(input).collect();
+        let candidates =
+            inputs.iter().flat_map(|(_, indexes)| indexes).map(|&index| &events[index]);
+        let numbers: BTreeSet<(bool, u32)> = candidates
+            .filter_map(|event| Some((!event.metrics.contains(&metric.name), event.group?)))
+            .collect();
+        let members = |(_, group): (bool, u32)| {
+            let member = |indexes: &[usize]| {
+                indexes.iter().copied().find(|&index| events[index].group == Some(group))
+            };
+            inputs.iter().map(|(_, indexes)| member(indexes)).collect::<Option<Vec<_>>>()
+        };
+        Self {
+            name: metric.name.clone(),
+            unit: metric.unit.clone(),
+            formula: formula.clone(),
+            groups: numbers.into_iter().filter_map(members).collect(),
+            inputs,
+        }
+    }
+
+    fn missing(&self) -> impl Iterator<Item = &str> {
+        self.inputs.iter().filter(|(_, indexes)| indexes.is_empty()).map(|(name, _)| name.as_str())
+    }
+
+    fn is_complete(&self) -> bool {
+        self.missing().next().is_none()
+    }
+
+    fn evaluate(&self, tally: impl Fn(usize) -> Option<Tally>) -> Option<f64> {
+        let together = |group: &Vec<usize>| group.iter().map(|&index| tally(index)).collect();
+        let values: Vec<f64> = match self.groups.iter().find_map::<Vec<Tally>, _>(together) {
+            Some(group) => unrounded(&group),
+            None => (self.inputs.iter())
+                .map(|(_, indexes)| {
+                    Some(indexes.iter().find_map(|&index| tally(index))?.scaled as f64)
+                })
+                .collect::<Option<_>>()?,
+        };
+        self.formula.evaluate(|event| {
+            let input = self.inputs.iter().position(|(name, _)| name.eq_ignore_ascii_case(event));
+            values.get(input?).copied()
+        })
+    }
+}
+
+/// A group's scaled counts, without the rounding that would distort the ratio of small ones.
+fn unrounded(group: &[Tally]) -> Vec<f64> {
+    let value = |tally: &Tally| {
+        let exact = tally.raw as f64 * tally.enabled as f64 / tally.running as f64;
+        // A sum of counts with unequal shares has no one factor.
+        if (exact - tally.scaled as f64).abs() < 1.0 { exact } else { tally.scaled as f64 }
+    };
+    group.iter().map(value).collect()
+}

@@ -1,0 +1,85 @@
+//! Recognising one event under the many names that tools print for it.
+
+use wperf_pmu::{Catalog, parse_event};
+use wperf_profile::counts::{CountedEvent, Source};
+
+/// What an event counts, whatever it is called.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    /// An event of Arm's, or a generic one that stands for it.
+    Code(u16),
+    /// Any other.
+    Name(String),
+}
+
+impl Meaning {
+    /// The meaning of a name that has no PMU and no modifiers.
+    pub fn of(name: &str, catalog: &Catalog) -> Self {
+        let name = name.to_ascii_lowercase();
+        // simpleperf calls `l1d_cache` `raw-l1d-cache`.
+        let simpleperf = name.strip_prefix("raw-").map(|rest| rest.replace('-', "_"));
+        let name = simpleperf.as_deref().or(name.strip_prefix("event=")).unwrap_or(&name);
+        let name = if name == "cycle" { "cpu_cycles" } else { name };
+        match parse_event(catalog, name) {
+            Ok(event) => event.arm_code().map_or(Self::Name(event.name), Self::Code),
+            Err(_) => Self::Name(name.into()),
+        }
+    }
+}
+
+/// A counted event, as formulas see it.
+pub struct Operand {
+    /// Its index among the counted events.
+    pub index: usize,
+    pub meaning: Meaning,
+    /// What sets it apart from events that it must not be mixed with, such as `:u` or `:cpu_atom`.
+    pub domain: String,
+}
+
+/// The events of the cores, which are what formulas use.
+pub fn operands(events: &[CountedEvent], catalog: &Catalog) -> Vec<Operand> {
+    let is_of_core =
+        |source: &Source| matches!(source, Source::Core | Source::CycleCounter | Source::Kernel);
+    let named: Vec<_> = (events.iter().enumerate())
+        .filter(|(_, event)| is_of_core(&event.source))
+        .map(|(index, event)| (index, Name::split(&event.name)))
+        .filter(|(_, name)| name.pmu.is_none_or(is_core_pmu))
+        .collect();
+    let mut pmus = named.iter().filter_map(|(_, name)| name.pmu);
+    let is_hybrid = pmus.next().is_some_and(|first| pmus.any(|pmu| pmu != first));
+    let operand = |(index, name): &(usize, Name)| {
+        let levels: String =
+            "ukh".chars().filter(|&level| name.modifiers.contains(level)).collect();
+        let parts = [name.pmu.filter(|_| is_hybrid).unwrap_or_default(), &levels];
+        let parts = parts.iter().filter(|part| !part.is_empty());
+        let domain = parts.flat_map(|part| [":", part]).collect();
+        Operand { index: *index, meaning: Meaning::of(name.event, catalog), domain }
+    };
+    named.iter().map(operand).collect()
+}
+
+fn is_core_pmu(pmu: &str) -> bool {
+    ["armv8", "armv9", "apple_", "cpu"].iter().any(|prefix| pmu.starts_with(prefix))
+}
+
+/// `pmu/event/modifiers` or `event:modifiers`.
+#[derive(Debug, PartialEq, Eq)]
+struct Name<'a> {
+    pmu: Option<&'a str>,
+    event: &'a str,
+    modifiers: &'a str,
+}
+
+impl<'a> Name<'a> {
+    fn split(text: &'a str) -> Self {
+        let (pmu, rest) =
+            text.split_once('/').map_or((None, text), |(pmu, rest)| (Some(pmu), rest));
+        let (event, modifiers) = rest.split_once([':', '/']).unwrap_or((rest, ""));
+        // The second half of a tracepoint's name is no modifier.
+        if modifiers.chars().all(|letter| "ukhpPGHIDSWe:/".contains(letter)) {
+            Self { pmu, event, modifiers }
+        } else {
+            Self { pmu, event: rest, modifiers: "" }
+        }
+    }
+}

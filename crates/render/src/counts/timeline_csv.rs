@@ -1,0 +1,137 @@
+//! WindowsPerf's timeline CSV: one file for each class of event, and one row for each round.
+
+use std::fmt::Write;
+
+use wperf_analysis::counts::{Analysis, Summary};
+use wperf_profile::Run;
+use wperf_profile::counts::{Block, CountedEvent, Scope, Source, Tally, Timeline};
+
+use super::cells;
+use crate::csv::text_cell;
+
+/// The layout of one file, which the first round settles.
+#[derive(Clone, Debug)]
+pub struct TimelineCsv {
+    /// What stands for `{class}` in the file's name.
+    pub class: &'static str,
+    /// Whether each count is raw and followed by its time on a counter. Otherwise it is scaled.
+    multiplexed: bool,
+}
+
+impl TimelineCsv {
+    /// The classes that `events` fall into, in order.
+    pub fn classes(events: &[CountedEvent]) -> Vec<&'static str> {
+        let mut sources: Vec<_> = events.iter().map(|event| &event.source).collect();
+        sources.sort();
+        let mut classes: Vec<_> = sources.into_iter().map(class_of).collect();
+        classes.dedup();
+        classes
+    }
+
+    /// The layout for `class`.
+    pub fn new(class: &'static str, analysis: &Analysis, first: &Summary) -> Self {
+        let mut csv = Self { class, multiplexed: false };
+        csv.multiplexed = (csv.columns(analysis, first))
+            .any(|column| column.tally.is_some_and(|tally| tally.is_multiplexed()));
+        csv
+    }
+
+    /// All that comes before the rows.
+    pub fn header(
+        &self,
+        run: &Run,
+        timeline: Timeline,
+        analysis: &Analysis,
+        first: &Summary,
+    ) -> String {
+        let truth = |value: bool| if value { "TRUE" } else { "FALSE" };
+        let mut text = format!("Multiplexing,{}\n", truth(self.multiplexed));
+        if self.class == "core" {
+            let _ = writeln!(text, "Kernel mode,{}", truth(run.kernel_mode));
+        }
+        let _ = writeln!(text, "Count interval,{:.2}", timeline.pause as f64 / 1e9);
+        let _ = writeln!(text, "Vendor,{}", text_cell(cells::vendor(run)));
+        let _ = writeln!(text, "Event class,{}\n", self.class);
+
+        let (mut owners, mut names) = (String::new(), String::new());
+        let mut add = |scope: &Scope, name: &str| {
+            let _ = write!(owners, "{},", text_cell(&self.owner(scope)));
+            let _ = write!(names, "{},", text_cell(name));
+        };
+        for column in self.columns(analysis, first) {
+            add(&column.block.scope, &column.event.name);
+            if self.multiplexed {
+                add(&column.block.scope, "sched_times");
+            }
+        }
+        for (scope, metrics) in first.metrics.iter().filter(|_| self.class == "core") {
+            metrics.iter().for_each(|metric| add(scope, &format!("M@{}", metric.name)));
+        }
+        format!("{text}{owners}\n{names}\n")
+    }
+
+    /// The row for a round. What has no value has an empty cell.
+    pub fn row(&self, analysis: &Analysis, round: &Summary) -> String {
+        let mut row = String::new();
+        for Column { tally, in_ticks, .. } in self.columns(analysis, round) {
+            let _ = match (tally, self.multiplexed) {
+                (Some(tally), true) => {
+                    write!(row, "{},{},", tally.raw, cells::share(tally, in_ticks).0)
+                }
+                (Some(tally), false) => write!(row, "{},", tally.scaled),
+                (None, true) => write!(row, ",0,"),
+                (None, false) => write!(row, ","),
+            };
+        }
+        let cores = round.metrics.iter().filter(|_| self.class == "core");
+        for metric in cores.flat_map(|(_, metrics)| metrics) {
+            let _ = write!(row, "{},", metric.value.map(cells::metric).unwrap_or_default());
+        }
+        row + "\n"
+    }
+
+    fn columns<'a>(
+        &self,
+        analysis: &'a Analysis,
+        round: &'a Summary,
+    ) -> impl Iterator<Item = Column<'a>> + use<'a> {
+        let class = self.class;
+        let all = round.blocks().flat_map(move |block| {
+            let tallies = block.counts.iter().filter_map(|count| count.reading.tally());
+            let in_ticks = cells::are_in_ticks(tallies);
+            block.counts.iter().map(move |count| Column {
+                block,
+                event: &analysis.events[count.event],
+                tally: count.reading.tally(),
+                in_ticks,
+            })
+        });
+        all.filter(move |column| class_of(&column.event.source) == class)
+    }
+
+    fn owner(&self, scope: &Scope) -> String {
+        match scope {
+            Scope::Cluster { index, .. } | Scope::Channel(index) => {
+                format!("{} {index}", self.class)
+            }
+            other => other.to_string(),
+        }
+    }
+}
+
+struct Column<'a> {
+    block: &'a Block,
+    event: &'a CountedEvent,
+    tally: Option<Tally>,
+    in_ticks: bool,
+}
+
+fn class_of(source: &Source) -> &'static str {
+    match source {
+        Source::Core | Source::CycleCounter | Source::Kernel => "core",
+        Source::Dsu | Source::DsuCycleCounter => "dsu",
+        Source::DmcClk => "dmc_clk",
+        Source::DmcClkDiv2 => "dmc_clkdiv2",
+        Source::Uncore => "uncore",
+    }
+}

@@ -1,0 +1,121 @@
+//! The top-down tree, and the commands to run next.
+
+use std::fmt::Write;
+
+use wperf_analysis::counts::{Branch, Topdown};
+use wperf_profile::Run;
+use wperf_profile::text::printable;
+
+use super::cells::NOT_AVAILABLE;
+use crate::table::Align::{Left, Right};
+use crate::table::Table;
+
+/// How to measure the same thing again.
+#[derive(Clone, Debug, Default)]
+pub struct Rerun {
+    /// Flags that `stat`, `record` and `sample` share, such as `-c 0` or `--pid 12`.
+    pub flags: Vec<String>,
+    /// The program to launch, if any.
+    pub command: Vec<String>,
+    /// Whether the shell is Windows's.
+    pub for_windows: bool,
+}
+
+impl Rerun {
+    /// As much as a saved run tells.
+    pub fn of(run: &Run) -> Self {
+        let mut flags = Vec::new();
+        if run.command.is_empty() {
+            flags.push("-a".into());
+        }
+        if !run.cores.is_empty() {
+            let cores: Vec<_> = run.cores.iter().map(u32::to_string).collect();
+            flags.extend(["-c".into(), cores.join(",")]);
+        }
+        flags.extend(run.kernel_mode.then(|| "-k".into()));
+        Self { flags, command: run.command.clone(), for_windows: run.host.os == "windows" }
+    }
+
+    fn line(&self, words: &[&str]) -> String {
+        let separator = (!self.command.is_empty()).then_some("--");
+        let words = (words.iter().copied())
+            .chain(self.flags.iter().map(String::as_str))
+            .chain(separator)
+            .chain(self.command.iter().map(String::as_str));
+        words.fold("wperf".into(), |line, word| line + " " + &printable(&self.quote(word)))
+    }
+
+    fn quote(&self, word: &str) -> String {
+        let punctuation = if self.for_windows { r"_-+=.,/:\" } else { "_-+=.,/:@%" };
+        let is_plain = |c: char| c.is_alphanumeric() || punctuation.contains(c);
+        if !word.is_empty() && word.chars().all(is_plain) {
+            word.into()
+        } else if !self.for_windows {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        } else if word.chars().all(|c| is_plain(c) || " *()".contains(c)) && !word.ends_with('\\') {
+            // cmd and PowerShell read this alike. For the rest, only PowerShell has a safe form.
+            format!("\"{word}\"")
+        } else {
+            let is_quote = |c: char| matches!(c, '\'' | '\u{2018}'..='\u{201b}');
+            let doubled =
+                word.chars().flat_map(|c| std::iter::repeat_n(c, 1 + usize::from(is_quote(c))));
+            format!("'{}'", String::from_iter(doubled))
+        }
+    }
+}
+
+/// The tree of `cpu_model`, and what to do about its dominant branch.
+pub fn topdown(tree: &Topdown, cpu_model: &str, rerun: &Rerun) -> String {
+    let mut table = Table::new(&[("branch", Left), ("share", Right), ("of", Left), ("", Left)]);
+    let mut parents: Vec<&str> = Vec::new();
+    for Branch { metric, depth, is_dominant } in &tree.branches {
+        parents.truncate(*depth);
+        table.row([
+            format!("{}{}", "  ".repeat(*depth), metric.name).as_str(),
+            &metric.value.map_or(NOT_AVAILABLE.into(), |value| format!("{value:.1}%")),
+            parents.last().copied().unwrap_or(metric.unit.trim_start_matches("percent of ")),
+            if *is_dominant { "<- dominant" } else { "" },
+        ]);
+        parents.push(&metric.name);
+    }
+    let mut text = format!("\nTop-down, stage 1, for {}:\n{table}\n", printable(cpu_model));
+    let mut values = tree.branches.iter().filter_map(|branch| branch.metric.value);
+    if values.any(|value| !(-2.0..=102.0).contains(&value)) {
+        text += "A share outside 0 to 100% means that its events were counted at different times, or \
+                 that\nthe formulas are another CPU's. Count for longer, and check --cpu-model.\n\n";
+    }
+    text + &advice(tree, rerun)
+}
+
+fn advice(tree: &Topdown, rerun: &Rerun) -> String {
+    let Some(bottleneck) = tree.bottleneck() else {
+        let is_whole = tree.branches.iter().all(|it| it.depth > 0 || it.metric.value.is_some());
+        let reason = if is_whole { "no stalls were counted" } else { "a share is not available" };
+        return format!("No branch can be called dominant: {reason}.\n");
+    };
+    let mut text = format!("The dominant branch is {}.\n", printable(&bottleneck.metric.name));
+    if !tree.next_groups.is_empty() {
+        let line = rerun.line(&["stat", "-m", &tree.next_groups.join(",")]);
+        let _ = writeln!(text, "To find out why, count:\n        {line}");
+    }
+    if !tree.sample_events.is_empty() {
+        let command = if rerun.command.is_empty() { "sample" } else { "record" };
+        let line = rerun.line(&[command, "-e", &tree.sample_events.join(","), "--annotate"]);
+        let _ = writeln!(text, "To find out where, sample:\n        {line}");
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arguments_stay_text_in_either_shell() {
+        let command = [r"C:\a b\x.exe", "10**10", "it's $(x)", "", "-v"].map(String::from).into();
+        let mut rerun = Rerun { command, ..Rerun::default() };
+        assert_eq!(rerun.line(&[]), r"wperf -- 'C:\a b\x.exe' '10**10' 'it'\''s $(x)' '' -v");
+        rerun.for_windows = true;
+        assert_eq!(rerun.line(&[]), r#"wperf -- "C:\a b\x.exe" "10**10" 'it''s $(x)' "" -v"#);
+    }
+}
