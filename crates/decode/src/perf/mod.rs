@@ -2,9 +2,11 @@
 //!
 //! [`Record::parse`] reads one record without copying it, an [`OrderedQueue`] puts the records of
 //! several buffers in order of time, and a [`Tracker`] turns them into the model.
+//! [`file::read`] does all three for a perf.data.
 
 mod attr;
 mod cursor;
+pub mod file;
 mod order;
 mod record;
 mod sample;

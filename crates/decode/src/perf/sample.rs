@@ -1,7 +1,7 @@
 //! `PERF_RECORD_SAMPLE`.
 
-use wperf_profile::Arch;
 use wperf_profile::unwind::{Registers, StackCopy};
+use wperf_profile::{Arch, Operation};
 
 use super::attr::sample_type::*;
 use super::attr::{Layout, read_format};
@@ -123,6 +123,24 @@ impl<'a> SampleRecord<'a> {
         }
         self.physical_address = body.u64_if(layout.has(PHYS_ADDR))?;
         Some(())
+    }
+
+    /// Drops all that says who called the sampled instruction.
+    pub(super) fn forget_callers(&mut self) {
+        (self.callchain, self.user_registers) = Default::default();
+    }
+
+    /// What the instruction did, if the sample is of a load or a store, as `perf mem` takes them.
+    pub fn operation(&self) -> Option<Operation> {
+        // The kernel writes 0 for what the hardware did not report.
+        let known = |field: Option<u64>| field.filter(|&value| value != 0);
+        Some(Operation {
+            data_address: known(self.data_address),
+            physical_address: known(self.physical_address),
+            total_latency: known(self.weight).map(|cycles| cycles.try_into().unwrap_or(u32::MAX)),
+            instruction_latency: self.instruction_latency.filter(|&cycles| cycles != 0),
+            ..Operation::from_perf_mem(self.data_source?)?
+        })
     }
 
     /// The counters that the sample read, where they carry IDs.

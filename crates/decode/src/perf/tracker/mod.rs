@@ -123,6 +123,7 @@ impl Tracker {
             thread,
             core: record.core,
             weight: record.period.unwrap_or(1),
+            operation: record.data_source.and_then(|_| record.operation()).map(Box::new),
             ..Sample::new(event, stack)
         }
     }

@@ -2,7 +2,7 @@
 
 use wperf_profile::unwind::{StackCopy, Unwinder};
 use wperf_profile::{
-    AddressSpace, Caller, Frame, ModuleId, Profile, Role, RuntimeAddress, StackEnd, StackId,
+    AddressSpace, Frame, ModuleId, Profile, Role, RuntimeAddress, StackEnd, StackId,
 };
 
 use crate::perf::record::CpuMode;

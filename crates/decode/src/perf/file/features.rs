@@ -1,0 +1,126 @@
+//! The sections that describe the machine, the command and the builds that were sampled.
+
+use rustc_hash::FxHashMap;
+use wperf_profile::{Arch, Host};
+
+use super::events::Sources;
+use super::simpleperf;
+use crate::perf::cursor::Cursor;
+use crate::perf::record::{CpuMode, Header};
+
+const BUILD_ID: u64 = 2;
+const HOSTNAME: u64 = 3;
+const OS_RELEASE: u64 = 4;
+const VERSION: u64 = 5;
+const ARCH: u64 = 6;
+const CORE_COUNT: u64 = 7;
+const CPU_DESCRIPTION: u64 = 8;
+const CPU_ID: u64 = 9;
+const COMMAND_LINE: u64 = 11;
+const EVENT_DESCRIPTIONS: u64 = 12;
+const DIRECTORY_FORMAT: u64 = 24;
+const CLOCK_DATA: u64 = 29;
+
+const BUILD_ID_LEN: usize = 20;
+const BUILD_ID_HAS_LEN: u16 = 1 << 15;
+
+/// What a recording says of itself.
+#[derive(Default)]
+pub(super) struct Features {
+    pub host: Host,
+    pub perf_version: String,
+    /// The recorder's own.
+    pub command_line: Vec<String>,
+    pub build_ids: FxHashMap<String, Vec<u8>>,
+    /// What to add to the time of a record to get nanoseconds since 1970 (wrapping).
+    pub clock_offset: Option<u64>,
+    /// Whether it is one file of a folder.
+    pub is_in_directory: bool,
+    pub simpleperf: simpleperf::Extras,
+}
+
+impl Features {
+    /// Takes what it can from one section. `None` means that the section is malformed.
+    pub fn add(&mut self, number: u64, mut body: Cursor, sources: &mut Sources) -> Option<()> {
+        match number {
+            BUILD_ID => {
+                while let Some(header) = Header::parse(body.0) {
+                    self.add_build_id(body.bytes(header.size.into())?)?;
+                }
+            }
+            HOSTNAME => self.host.name = string(&mut body)?,
+            OS_RELEASE => self.host.os_release = string(&mut body)?,
+            VERSION => self.perf_version = string(&mut body)?,
+            ARCH => self.host.arch = arch(&string(&mut body)?),
+            CORE_COUNT => self.host.cpu.core_count = body.u32(),
+            CPU_DESCRIPTION => self.host.cpu.description = string(&mut body)?,
+            CPU_ID => self.set_cpu_id(&string(&mut body)?),
+            COMMAND_LINE => {
+                let count = body.u32()?;
+                self.command_line = (0..count).map_while(|_| string(&mut body)).collect();
+            }
+            EVENT_DESCRIPTIONS => name_events(body, sources)?,
+            DIRECTORY_FORMAT => self.is_in_directory = true,
+            CLOCK_DATA => {
+                let (_version_and_clock, wall, own) = (body.u64()?, body.u64()?, body.u64()?);
+                self.clock_offset = Some(wall.wrapping_sub(own));
+            }
+            _ => self.simpleperf.add_feature(number, body, sources)?,
+        }
+        Some(())
+    }
+
+    /// Takes a whole record of kind `HEADER_BUILD_ID`.
+    pub fn add_build_id(&mut self, record: &[u8]) -> Option<()> {
+        let (header, mut body) = (Header::parse(record)?, Cursor(record.get(Header::LEN..)?));
+        let (_pid, id) = (body.u32()?, body.bytes(BUILD_ID_LEN as u64)?);
+        let stated_len = body.u32()? as u8;
+        let len = if header.misc & BUILD_ID_HAS_LEN == 0 { id.len() } else { stated_len.into() };
+        let id = id.get(..len)?;
+        if header.mode() != CpuMode::Guest && id.iter().any(|&byte| byte != 0) {
+            self.build_ids.insert(body.text().into(), id.into());
+        }
+        Some(())
+    }
+
+    /// `0x00000000410fd400` on Arm, and `GenuineIntel,6,186,3` on x86.
+    fn set_cpu_id(&mut self, id: &str) {
+        let cpu = &mut self.host.cpu;
+        cpu.midr = id.strip_prefix("0x").and_then(|hex| u64::from_str_radix(hex, 16).ok());
+        cpu.vendor = match cpu.midr {
+            Some(midr) => wperf_pmu::Midr::from_register(midr).vendor().into(),
+            None => id.split([',', '-']).next().unwrap_or_default().into(),
+        };
+    }
+}
+
+fn string(body: &mut Cursor) -> Option<String> {
+    Some(body.counted()?.text().into())
+}
+
+fn arch(machine: &str) -> Arch {
+    match machine {
+        // A 32-bit recorder on a 64-bit kernel says `armv8l`.
+        "aarch64" | "arm64" | "armv8l" => Arch::Aarch64,
+        "x86_64" | "amd64" => Arch::X86_64,
+        "x86" | "i386" | "i486" | "i586" | "i686" => Arch::X86,
+        _ if machine.starts_with("arm") => Arch::Arm,
+        _ => Arch::Unknown,
+    }
+}
+
+fn name_events(mut body: Cursor, sources: &mut Sources) -> Option<()> {
+    let (count, attr_len) = (body.u32()?, body.u32()?);
+    for position in 0..count as usize {
+        body.bytes(attr_len.into())?;
+        let (id_count, name) = (body.u32()?, string(&mut body)?);
+        let index = match body.words(id_count.into())?.first() {
+            Some(&id) => sources.index_of_known(u64::from_le_bytes(id)),
+            None => None,
+        };
+        if let Some(source) = sources.list.get_mut(index.unwrap_or(position)) {
+            source.name.get_or_insert(name);
+        }
+    }
+    Some(())
+}

@@ -1,0 +1,105 @@
+//! perf.data, as perf and simpleperf write it to a file or a pipe.
+//!
+//! [`read`] gathers what describes the recording (`container`, `metadata`), then walks its records
+//! (`walk`, `zstd`), puts them in order (`ordering`) and replays them into the model (`replay`).
+//! It holds two rounds of records at a time, however long the file is.
+
+mod container;
+mod events;
+mod features;
+mod metadata;
+mod names;
+mod ordering;
+mod output;
+mod replay;
+mod simpleperf;
+mod target;
+mod trace;
+mod walk;
+mod zstd;
+
+use std::borrow::Cow;
+use std::io;
+
+use wperf_profile::symbols::Function;
+use wperf_profile::unwind::Unwinder;
+use wperf_profile::{Identity, Profile, SampleSink};
+
+use self::container::Container;
+pub use self::container::is_perf_data;
+pub use self::events::MAX_EVENTS;
+use self::metadata::Metadata;
+use self::ordering::Ordering;
+use self::replay::Replay;
+use self::walk::Walk;
+use self::zstd::Inflater;
+use super::record::{Mmap, kind};
+
+/// Why a perf.data cannot be read at all.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The bytes are something else.
+    #[error("this is not a perf.data")]
+    NotPerfData,
+    /// A big-endian machine wrote it.
+    #[error("this perf.data is from a big-endian machine, which wperf does not support; use perf")]
+    BigEndian,
+    /// Nothing says what its records mean.
+    #[error("this perf.data is cut short or damaged before its list of events ends; record again")]
+    NoEvents,
+    /// It is past a limit.
+    #[error("this perf.data lists over {MAX_EVENTS} events, so it is damaged; record again")]
+    TooManyEvents,
+    /// The receiver of the samples failed.
+    #[error(transparent)]
+    Sink(#[from] io::Error),
+}
+
+/// Tells which build of a file a mapping holds.
+pub type Identify<'a> = &'a mut (dyn FnMut(&Mmap) -> Option<Identity> + Send);
+
+/// What the reader cannot do with the bytes alone.
+#[derive(Default)]
+pub struct Options<'a> {
+    /// Gives each sample its innermost frame only, which is quicker.
+    pub skip_callers: bool,
+    /// Walks the copies of stacks that `--call-graph dwarf` makes.
+    pub unwinder: Option<&'a mut dyn Unwinder>,
+    /// Asked about each mapped file for which the recording has no build ID.
+    pub identify: Option<Identify<'a>>,
+    /// Makes the names that a recording holds readable.
+    pub demangle: Option<fn(&str) -> Function>,
+    /// Told, now and then, how many bytes from the start are unlikely to be needed again.
+    pub release: Option<&'a (dyn Fn(usize) + Sync)>,
+}
+
+/// Reads a perf.data, passing its samples to `sink` in order of time. Damage becomes warnings.
+pub fn read(bytes: &[u8], options: Options, sink: &mut dyn SampleSink) -> Result<Profile, Error> {
+    let container = Container::parse(bytes)?;
+    let release = options.release;
+    let metadata = Metadata::gather(&container, Walk::new(&container, release))?;
+    let mut replay = Replay::new(&metadata, options, sink);
+    let mut ordering = Ordering::new(&metadata.sources);
+    let mut take = |record| ordering.take(record, &mut replay);
+
+    let mut walk = Walk::new(&container, release);
+    let mut inflater = Inflater::default();
+    while let Some(entry) = walk.next() {
+        if entry.follows_damage {
+            inflater.interrupt(&mut take)?;
+        }
+        match entry.kind {
+            kind::COMPRESSED | kind::COMPRESSED2 => inflater.inflate(&entry, &mut take)?,
+            _ if inflater.is_behind() => inflater.defer(&entry),
+            _ => take(Cow::Borrowed(entry.record))?,
+        }
+    }
+    inflater.finish(&mut take)?;
+    ordering.finish(&mut replay)?;
+
+    let mut profile = replay.finish()?;
+    let warnings = [container.warning(), walk.warning(), inflater.warning()];
+    // Each later kind of damage follows from the one before it, if there is one.
+    profile.warnings.splice(0..0, warnings.into_iter().flatten().take(1));
+    Ok(profile)
+}

@@ -1,0 +1,41 @@
+//! The names of functions that a recording itself holds.
+
+use wperf_profile::symbols::{Function, Place, Problem, Span};
+use wperf_profile::{ModuleOffset, ModuleSymbols};
+
+/// A function, at an address in whatever space its file states.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Symbol {
+    pub start: u64,
+    pub len: u64,
+    pub name: String,
+}
+
+/// The symbols of a module that has each of `symbols` at the offset beside it.
+pub(super) fn symbols_of<'s>(
+    symbols: impl IntoIterator<Item = (u64, &'s Symbol)>,
+    demangle: Option<fn(&str) -> Function>,
+) -> ModuleSymbols {
+    let mut symbols: Vec<_> = symbols.into_iter().filter(|(_, symbol)| symbol.len > 0).collect();
+    symbols.sort_by_key(|&(offset, _)| offset);
+    symbols.dedup_by_key(|&mut (offset, _)| offset);
+    let mut module = ModuleSymbols::default();
+    for (index, &(offset, symbol)) in symbols.iter().enumerate() {
+        let room = symbols.get(index + 1).map_or(u64::MAX, |&(next, _)| next) - offset;
+        let chain = vec![Place { function: index as u32, line: None }];
+        module.spans.push(Span { start: ModuleOffset(offset), len: symbol.len.min(room), chain });
+        module.functions.push(match demangle {
+            Some(demangle) => demangle(&symbol.name),
+            None => Function { name: symbol.name.clone(), ..Function::default() },
+        });
+    }
+    module
+}
+
+/// Why a recording's own symbols lack `what`.
+pub(super) fn lacking(what: &str) -> Problem {
+    Problem {
+        reason: format!("the recording holds no {what}"),
+        remedy: "give --symbol-path a folder with the unstripped file".into(),
+    }
+}

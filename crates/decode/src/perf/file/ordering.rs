@@ -1,0 +1,67 @@
+//! Decides when each record of a file may be replayed.
+
+use std::borrow::Cow;
+use std::io;
+
+use super::events::Sources;
+use super::replay::Replay;
+use crate::perf::order::OrderedQueue;
+use crate::perf::record::{Header, kind};
+
+/// What may be held before the earlier half is replayed whatever is still to come. The first is for
+/// files that mark no rounds; the others lie above two rounds of a machine with hundreds of cores.
+const MAX_RECORDS_WITHOUT_ROUNDS: usize = 1 << 18;
+const MAX_RECORDS: usize = 1 << 23;
+const MAX_COPIED_BYTES: usize = 512 << 20;
+
+pub(super) struct Ordering<'a, 's> {
+    sources: &'s Sources,
+    queue: OrderedQueue<Cow<'a, [u8]>>,
+    max_records: usize,
+    copied_bytes: usize,
+}
+
+impl<'a, 's> Ordering<'a, 's> {
+    pub fn new(sources: &'s Sources) -> Self {
+        let queue = OrderedQueue::default();
+        Self { sources, queue, max_records: MAX_RECORDS_WITHOUT_ROUNDS, copied_bytes: 0 }
+    }
+
+    #[inline]
+    pub fn take(&mut self, record: Cow<'a, [u8]>, replay: &mut Replay) -> io::Result<()> {
+        if Header::parse(&record).is_some_and(|header| header.kind == kind::FINISHED_ROUND) {
+            self.max_records = MAX_RECORDS;
+            return apply(self.queue.finish_round(), &mut self.copied_bytes, replay);
+        }
+        let Some(time) = self.sources.time_for_ordering(&record) else {
+            return replay.apply(None, &record);
+        };
+        self.copied_bytes += copied_len(&record);
+        self.queue.push(time, record);
+        if self.queue.len() > self.max_records || self.copied_bytes > MAX_COPIED_BYTES {
+            return apply(self.queue.take_half(), &mut self.copied_bytes, replay);
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self, replay: &mut Replay) -> io::Result<()> {
+        apply(self.queue.take_until(u64::MAX), &mut self.copied_bytes, replay)
+    }
+}
+
+fn apply<'a>(
+    mut records: impl Iterator<Item = (u64, Cow<'a, [u8]>)>,
+    copied_bytes: &mut usize,
+    replay: &mut Replay,
+) -> io::Result<()> {
+    records.try_for_each(|(time, record)| {
+        *copied_bytes -= copied_len(&record);
+        replay.apply(Some(time), &record)
+    })
+}
+
+#[inline]
+#[expect(clippy::ptr_arg, reason = "the answer depends on who owns the bytes")]
+fn copied_len(record: &Cow<[u8]>) -> usize {
+    if let Cow::Owned(copy) = record { copy.len() } else { 0 }
+}

@@ -1,0 +1,176 @@
+//! What Android's simpleperf adds to perf.data: its own records, and the names of sampled functions.
+
+mod files;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wperf_profile::symbols::Function;
+use wperf_profile::{Module, ModuleId, ModuleKind, ModuleOffset, Placement, Profile};
+
+use self::files::File;
+use super::events::Sources;
+use super::names::{self, Symbol};
+use super::walk::Entry;
+use crate::perf::cursor::Cursor;
+use crate::perf::record::{Header, Mmap, kind};
+use crate::perf::tracker::KERNEL_PATH;
+
+const FEATURE_FILES: u64 = 128;
+const FEATURE_META_INFO: u64 = 129;
+const FEATURE_FILES_2: u64 = 132;
+
+const FIRST_RECORD: u32 = 32768;
+const RECORD_KALLSYMS: u32 = FIRST_RECORD + 1;
+const RECORD_SPLIT: u32 = FIRST_RECORD + 4;
+const RECORD_SPLIT_END: u32 = FIRST_RECORD + 5;
+const RECORD_EVENT_IDS: u32 = FIRST_RECORD + 6;
+
+/// Where a record of kind `MMAP2` has its protection bits, and the bit that marks compiled Java.
+const PROTECTION_OFFSET: usize = 64;
+const PROTECTION_JIT: u32 = 0x4000;
+
+/// Whether records of `kind` are simpleperf's own.
+#[inline]
+pub(super) fn is_private(kind: u32) -> bool {
+    (FIRST_RECORD..FIRST_RECORD + 64).contains(&kind)
+}
+
+/// simpleperf's own records use the flags of the header as the upper half of the length.
+pub(super) fn private_len(header: Header) -> usize {
+    usize::from(header.misc) << 16 | usize::from(header.size)
+}
+
+#[derive(Default)]
+pub(super) struct Extras {
+    pub is_present: bool,
+    pub is_android: bool,
+    pub version: String,
+    files: FxHashMap<String, File>,
+    /// The text of `/proc/kallsyms`.
+    kallsyms: String,
+    /// The pieces so far of a record that was too long for one.
+    joined: Vec<u8>,
+}
+
+impl Extras {
+    pub fn add_feature(
+        &mut self,
+        number: u64,
+        mut body: Cursor,
+        sources: &mut Sources,
+    ) -> Option<()> {
+        self.is_present |= matches!(number, FEATURE_FILES | FEATURE_META_INFO | FEATURE_FILES_2);
+        while !body.0.is_empty() {
+            match number {
+                FEATURE_FILES => self.files.extend([File::parse(body.counted()?)?]),
+                FEATURE_FILES_2 => self.files.extend([File::parse_protobuf(body.counted()?)?]),
+                FEATURE_META_INFO => self.add_fact(&body.c_string()?, &body.c_string()?, sources),
+                _ => break,
+            }
+        }
+        Some(())
+    }
+
+    fn add_fact(&mut self, key: &str, value: &str, sources: &mut Sources) {
+        match key {
+            "simpleperf_version" => self.version = value.into(),
+            "android_version" | "product_props" => self.is_android = true,
+            // A line for each event, in order: `name,type,config`.
+            "event_type_info" => {
+                for (source, line) in sources.list.iter_mut().zip(value.lines()) {
+                    let mut fields = line.rsplitn(3, ',');
+                    let mut number = || fields.next().and_then(|field| field.parse::<u64>().ok());
+                    let stated = (number(), number());
+                    if stated == (Some(source.attr.config), Some(source.attr.pmu_type.into())) {
+                        source.name = fields.next().map(String::from);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn add_record(&mut self, entry: &Entry, sources: &mut Sources) -> Option<()> {
+        self.is_present = true;
+        match entry.kind {
+            RECORD_SPLIT => self.joined.extend_from_slice(entry.body().0),
+            RECORD_SPLIT_END => {
+                let joined = std::mem::take(&mut self.joined);
+                let body = Cursor(joined.get(Header::LEN..)?);
+                self.add_whole_record(Header::parse(&joined)?.kind, body, sources)?;
+            }
+            kind => self.add_whole_record(kind, entry.body(), sources)?,
+        }
+        Some(())
+    }
+
+    fn add_whole_record(
+        &mut self,
+        kind: u32,
+        mut body: Cursor,
+        sources: &mut Sources,
+    ) -> Option<()> {
+        match kind {
+            RECORD_KALLSYMS => self.kallsyms = body.counted()?.text().into(),
+            RECORD_EVENT_IDS => {
+                for _ in 0..body.u64()? {
+                    sources.add_id(body.u64()?, body.u64()?);
+                }
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// Corrects the module of a mapping that has symbols although it is no ordinary file.
+    pub fn adjust(&self, mmap: &Mmap, record: &[u8], module: &mut Module, at: &mut Placement) {
+        let protection = Header::parse(record)
+            .filter(|header| header.kind == kind::MMAP2)
+            .and_then(|_| Cursor(record.get(PROTECTION_OFFSET..)?).u32());
+        if protection.is_some_and(|bits| bits & PROTECTION_JIT != 0) {
+            // Each method has a range of one file, as in `perf.data_jit_app_cache:0-1234`.
+            (module.kind, module.path) = (ModuleKind::Jit { pid: mmap.pid }, mmap.path.to_string());
+            at.offset = ModuleOffset(at.start.0);
+        } else if module.path != mmap.path && self.files.contains_key(&*mmap.path) {
+            (module.kind, module.path) = (ModuleKind::File, mmap.path.to_string());
+            *at = mmap.placement;
+        }
+    }
+
+    /// Gives each module that has frames the names that the recording holds for it.
+    pub fn add_symbols(&self, profile: &mut Profile, demangle: Option<fn(&str) -> Function>) {
+        if self.files.is_empty() && self.kallsyms.is_empty() {
+            return;
+        }
+        let kernel = File::of_kernel(parse_kallsyms(&self.kallsyms));
+        let sampled: FxHashSet<ModuleId> = profile.frames.iter().map(|it| it.1.module).collect();
+        for (id, module) in profile.modules.iter().filter(|(id, _)| sampled.contains(id)) {
+            let file = self.files.get(&module.path).filter(|file| !file.symbols.is_empty());
+            let file = file.or((module.path == KERNEL_PATH).then_some(&kernel));
+            let Some((file, &placement)) = file.zip(profile.placements.get(&id)) else { continue };
+            let bias = file.bias(module.kind, placement);
+            let placed =
+                file.symbols.iter().map(|symbol| (symbol.start.wrapping_add(bias), symbol));
+            profile.symbols.insert(id, names::symbols_of(placed, demangle));
+        }
+        for (_, frame) in profile.frames.iter() {
+            let Some(symbols) = profile.symbols.get_mut(&frame.module) else { continue };
+            match symbols.span(frame.offset) {
+                Some(_) => symbols.missing_lines.get_or_insert_with(|| names::lacking("lines")),
+                None => {
+                    symbols.missing_names.get_or_insert_with(|| names::lacking("name for them"))
+                }
+            };
+        }
+    }
+}
+
+/// The functions of lines such as `ffffffff81000000 T _stext`. Each runs on to the next symbol.
+fn parse_kallsyms(text: &str) -> Vec<Symbol> {
+    let function = |line: &str| {
+        let mut fields = line.split_ascii_whitespace();
+        let start = u64::from_str_radix(fields.next()?, 16).ok().filter(|&start| start != 0)?;
+        matches!(fields.next()?, "t" | "T" | "w" | "W").then_some(())?;
+        Some(Symbol { start, len: u64::MAX, name: fields.next()?.into() })
+    };
+    text.lines().filter_map(function).collect()
+}

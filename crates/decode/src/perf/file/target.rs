@@ -1,0 +1,66 @@
+//! Works out which program a recording is of. perf does not say.
+
+use wperf_profile::{ModuleId, Run};
+
+use crate::perf::record::Comm;
+
+/// The recorder describes the processes that it is to follow before the kernel writes anything.
+/// If that is one process, it is the target, and its first file after each exec is its program.
+#[derive(Default)]
+pub(super) struct Target {
+    pid: Option<u32>,
+    is_one_of_many: bool,
+    has_begun: bool,
+    name: String,
+    program: Option<ModuleId>,
+}
+
+impl Target {
+    /// Notes that the descriptions are over.
+    #[inline]
+    pub fn begin(&mut self) {
+        self.has_begun = self.pid.is_some();
+    }
+
+    pub fn comm(&mut self, comm: &Comm) {
+        if *self.pid.get_or_insert(comm.pid) != comm.pid {
+            self.is_one_of_many |= !self.has_begun;
+            return;
+        }
+        // Kernels before 3.16 do not mark an exec.
+        let was_recorder = matches!(&*self.name, "" | "perf" | "perf-exec" | "simpleperf");
+        if comm.is_exec || was_recorder && comm.pid == comm.tid {
+            (self.name, self.program) = (comm.name.to_string(), None);
+        }
+    }
+
+    pub fn maps_file(&mut self, pid: u32, module: ModuleId) {
+        if self.pid == Some(pid) {
+            self.program.get_or_insert(module);
+        }
+    }
+
+    pub fn describe(&self, command_line: &[String], run: &mut Run) {
+        if self.is_one_of_many || self.name.is_empty() {
+            return;
+        }
+        run.main_module = self.program;
+        run.command = self.command_in(command_line).map_or(vec![self.name.clone()], Vec::from);
+    }
+
+    /// The end of the recorder's command line, if the target was launched and not attached to.
+    fn command_in<'c>(&self, line: &'c [String]) -> Option<&'c [String]> {
+        let start = line.windows(2).position(|pair| {
+            let name = pair[1].rsplit('/').next().unwrap_or_default();
+            // The kernel keeps the first 15 bytes of a name.
+            let is_target =
+                name == self.name || self.name.len() == 15 && name.starts_with(&self.name);
+            pair[0] == "--" || is_target && pair[0] != "-o"
+        })?;
+        let (options, command) = line.split_at(start + 1);
+        let attaches = |option: &String| {
+            ["-p", "-t", "--pid", "--tid", "--app"].iter().any(|flag| option.starts_with(flag))
+        };
+        (!options.iter().any(attaches)).then_some(command)
+    }
+}

@@ -1,0 +1,39 @@
+//! Hardware traces in a perf.data: Arm SPE is decoded, and the others are passed over.
+
+use wperf_profile::{Arch, Profile};
+
+use super::metadata::Aux;
+use crate::perf::cursor::Cursor;
+use crate::perf::record::Header;
+use crate::spe::{Chunk, Clock, Info, Trace};
+
+/// The SPE data of a recording. A trace of another kind leaves a warning.
+pub(super) fn spe<'a>(aux: &Aux<'a>, profile: &mut Profile) -> Option<Trace<'a>> {
+    let Some(info) = aux.info.and_then(Info::parse) else {
+        if !aux.chunks.is_empty() {
+            profile.warn(format!(
+                "the {} trace in this recording was skipped; `perf inject --itrace --strip` turns \
+                 it into samples",
+                aux.info.and_then(name).unwrap_or("hardware")
+            ));
+        }
+        return None;
+    };
+    profile.run.backend = "Arm SPE".into();
+    profile.run.host.arch = Arch::Aarch64;
+    let mut trace = Trace::default();
+    (trace.midrs, trace.clock) = (info.midrs, aux.clock.and_then(Clock::parse));
+    let chunks = aux.chunks.iter().filter_map(|entry| Chunk::parse(entry.record, entry.trailer));
+    chunks.for_each(|chunk| trace.push(chunk));
+    Some(trace)
+}
+
+fn name(info: &[u8]) -> Option<&'static str> {
+    match Cursor(info.get(Header::LEN..)?).u32()? {
+        1 => Some("Intel PT"),
+        2 => Some("Intel BTS"),
+        // simpleperf has a number of its own.
+        3 | 100 => Some("CoreSight"),
+        _ => None,
+    }
+}
