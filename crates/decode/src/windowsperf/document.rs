@@ -1,0 +1,99 @@
+//! The `sampling` object of WindowsPerf's JSON. Keys that some versions or flags omit have defaults.
+
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+pub(super) struct Sampling {
+    #[serde(default)]
+    pub pe_file: String,
+    #[serde(default)]
+    pub pdb_file: String,
+    #[serde(default)]
+    pub samples_generated: u64,
+    #[serde(default)]
+    pub samples_dropped: u64,
+    /// The run-time address of the program's entry point.
+    #[serde(default)]
+    pub base_address: u64,
+    #[serde(default)]
+    pub runtime_delta: u64,
+    #[serde(default)]
+    pub modules: Vec<LoadedModule>,
+    pub events: Vec<EventTable>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct LoadedModule {
+    pub name: String,
+    pub path: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct EventTable {
+    #[serde(rename = "type")]
+    pub name: String,
+    pub samples: Vec<Row>,
+    #[serde(default)]
+    pub interval: u64,
+    #[serde(default)]
+    pub annotate: Vec<Annotation>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Row {
+    pub symbol: String,
+    pub count: u64,
+    #[serde(default)]
+    pub overhead: f64,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Annotation {
+    pub function_name: String,
+    pub source_code: Vec<Line>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Line {
+    pub filename: String,
+    pub line_number: u32,
+    pub hits: u64,
+    /// One of the line's sampled instructions, in hexadecimal.
+    pub instruction_address: Option<String>,
+    #[serde(default)]
+    pub disassembled_line: Listing,
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct Listing {
+    #[serde(default)]
+    pub disassemble: Vec<ListedInstruction>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ListedInstruction {
+    pub address: String,
+    pub instruction: String,
+}
+
+impl EventTable {
+    /// The samples in the rows.
+    pub fn listed(&self) -> u64 {
+        self.samples.iter().fold(0, |sum, row| sum.saturating_add(row.count))
+    }
+
+    /// The samples of the functions that `--sample-display-row` or `--symbol` left out. Only the
+    /// percentages tell of them, so they are believed only if every row agrees.
+    pub fn unlisted(&self) -> u64 {
+        // Percentages have six significant digits.
+        const PRECISION: f64 = 1e-5;
+        let total_by = |row: &Row| row.count as f64 * 100.0 / row.overhead;
+        let rows = || self.samples.iter().filter(|row| row.count > 0);
+        let total = rows().max_by_key(|row| row.count).map_or(0.0, total_by);
+        let is_near = |other: f64| (other - total).abs() <= total * PRECISION;
+        if !rows().map(total_by).all(is_near) || is_near(self.listed() as f64) {
+            return 0;
+        }
+        (total.round() as u64).saturating_sub(self.listed())
+    }
+}

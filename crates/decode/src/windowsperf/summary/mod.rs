@@ -1,0 +1,157 @@
+//! Rebuilds a profile whose report has the figures of WindowsPerf's own.
+
+mod places;
+
+use rustc_hash::FxHashMap;
+use wperf_pmu::Catalog;
+use wperf_profile::{
+    Arch, Caller, Event, EventId, EventKind, Frame, Profile, Rate, Sample, SampleSink, WeightUnit,
+};
+
+use self::places::Places;
+use super::Error;
+use super::document::{EventTable, Sampling};
+
+/// The most samples that a file's rows may add up to: well over an hour of the driver's fastest.
+pub const MAX_SAMPLES: u64 = 20_000_000;
+
+const BATCH: u64 = 4096;
+
+/// Stands for the rows that a report was too short for, so that percentages stay as they were.
+const UNLISTED: &str = "[functions not in the file]";
+
+/// Sums `documents` into `profile`, and passes `sink` one sample for each that they count.
+pub(super) fn rebuild(
+    documents: &[Sampling],
+    is_spe: bool,
+    profile: &mut Profile,
+    sink: &mut dyn SampleSink,
+) -> Result<(), Error> {
+    let total = documents.iter().map(total_of).fold(0, u64::saturating_add);
+    if total > MAX_SAMPLES {
+        return Err(Error::TooManySamples);
+    }
+    let events = add_events(documents, is_spe, profile);
+    let mut places = Places::default();
+    let mut tallies = Vec::new();
+    for document in documents {
+        let program = places.begin_document(document, profile);
+        profile.run.main_module = profile.run.main_module.or(program);
+        for table in &document.events {
+            let Some(&event) = events.get(&*table.name) else { continue };
+            let is_weighed = profile.events[event].unit != WeightUnit::Samples;
+            let weight = if is_weighed { table.interval.max(1) } else { 1 };
+            for (frame, count) in tally(table, &mut places, profile) {
+                let stack = profile.push_frame(Caller::Root, frame);
+                tallies.push((Sample { weight, ..Sample::new(event, stack) }, count));
+            }
+        }
+    }
+    describe(documents, is_spe, profile);
+
+    let mut batch = Vec::new();
+    for (sample, mut count) in tallies {
+        while count > 0 {
+            let taken = count.min(BATCH - batch.len() as u64);
+            batch.extend(std::iter::repeat_n(sample.clone(), taken as usize));
+            count -= taken;
+            if batch.len() as u64 == BATCH {
+                sink.accept(profile, &batch)?;
+                batch.clear();
+            }
+        }
+    }
+    Ok(sink.accept(profile, &batch)?)
+}
+
+fn total_of(document: &Sampling) -> u64 {
+    let totals = document.events.iter().flat_map(|table| [table.listed(), table.unlisted()]);
+    totals.fold(0, u64::saturating_add)
+}
+
+/// One event for each name, whatever its interval was in each document.
+fn add_events<'d>(
+    documents: &'d [Sampling],
+    is_spe: bool,
+    profile: &mut Profile,
+) -> FxHashMap<&'d str, EventId> {
+    let tables = documents.iter().flat_map(|document| &document.events);
+    let tables = tables.filter(|table| table.listed() > 0);
+    let mut intervals = FxHashMap::<&str, (u64, u64)>::default();
+    for &EventTable { ref name, interval, .. } in tables.clone() {
+        let (least, most) = intervals.entry(name).or_insert((interval, interval));
+        (*least, *most) = (interval.min(*least), interval.max(*most));
+    }
+    let catalog = Catalog::for_cpu(None, true);
+    let add = |table: &'d EventTable| {
+        let (rate, unit) = match intervals[&*table.name] {
+            (0, _) => (Rate::Unknown, WeightUnit::Samples),
+            (least, most) if least == most => (Rate::Period(least), WeightUnit::Events),
+            _ => (Rate::Unknown, WeightUnit::Events),
+        };
+        let code = catalog.event(&table.name).map(|known| known.code.into());
+        let kind = if is_spe { EventKind::Spe } else { EventKind::Overflow };
+        let event = Event { name: table.name.clone(), code, kind, rate, unit };
+        (&*table.name, profile.events.intern(event))
+    };
+    tables.map(add).collect()
+}
+
+/// The samples of each line of each row. Those that no line accounts for stay with the function.
+fn tally<'d>(
+    table: &'d EventTable,
+    places: &mut Places<'d>,
+    profile: &mut Profile,
+) -> Vec<(Frame, u64)> {
+    let mut annotations: FxHashMap<_, _> =
+        table.annotate.iter().map(|it| (&*it.function_name, &*it.source_code)).collect();
+    let mut tally = Vec::new();
+    for row in &table.samples {
+        let mut left = row.count;
+        for line in annotations.remove(&*row.symbol).unwrap_or_default() {
+            if line.hits > left {
+                profile.warn(
+                    "the lines of some functions in the file have more hits than the functions \
+                     have samples; the excess was left out",
+                );
+            }
+            tally.push((places.frame(&row.symbol, Some(line), profile), line.hits.min(left)));
+            left = left.saturating_sub(line.hits);
+        }
+        if left > 0 {
+            tally.push((places.frame(&row.symbol, None, profile), left));
+        }
+    }
+    if let count @ 1.. = table.unlisted() {
+        profile.warn(format!(
+            "the file lists only some functions, and the rest are shown together as {UNLISTED}; \
+             record with a larger --sample-display-row to keep them all"
+        ));
+        tally.push((places.frame(UNLISTED, None, profile), count));
+    }
+    tally
+}
+
+fn describe(documents: &[Sampling], is_spe: bool, profile: &mut Profile) {
+    let run = &mut profile.run;
+    run.recorder = "WindowsPerf".into();
+    run.backend = if is_spe { "Arm SPE" } else { "WindowsPerf driver" }.into();
+    (run.host.os, run.host.arch) = ("windows".into(), Arch::Aarch64);
+    run.command = documents.iter().map(|it| it.pe_file.clone()).take(1).collect();
+    run.command.retain(|program| !program.is_empty());
+    let sum = |of: fn(&Sampling) -> u64| documents.iter().map(of).fold(0, u64::saturating_add);
+    run.losses.dropped_samples = sum(|document| document.samples_dropped);
+
+    let stated = sum(|it| it.samples_generated.saturating_sub(it.samples_dropped));
+    // Some versions leave the figure at 0 for SPE.
+    if stated > 0 && stated != sum(total_of) {
+        profile.warn(format!(
+            "the file says that it has {stated} samples, but its rows add up to {0}; percentages \
+             are of {0}",
+            sum(total_of)
+        ));
+    }
+    if documents.len() > 1 {
+        profile.warn(format!("the file holds {} reports, which were summed", documents.len()));
+    }
+}
