@@ -1,12 +1,13 @@
 //! The bytes of an input, held in little memory however many they are.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Seek, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::ops::{Deref, Range};
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
 use memmap2::Mmap;
+use wperf_decode::recognize::{Kind, recognize};
 
 use super::DEFAULT_FILE;
 use crate::cli::files::is_standard_stream;
@@ -36,7 +37,13 @@ impl Bytes {
             return Self::from_stream(io::stdin().lock()).with_context(cannot_read);
         }
         if path.is_dir() {
-            bail!("{}: it is a folder; name a file in it", cannot_read());
+            let next_step = match path.join("data.0").exists() {
+                true => {
+                    "join the files of `perf record --threads` with `perf inject -i FOLDER -o FILE`"
+                }
+                false => "name a file in it",
+            };
+            bail!("{}: it is a folder; {next_step}", cannot_read());
         }
         let file = match File::open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => bail!(not_found(path)),
@@ -54,12 +61,15 @@ impl Bytes {
         if (&mut stream).take(MAX_IN_MEMORY).read_to_end(&mut head)? < MAX_IN_MEMORY as usize {
             return Ok(Self::Held(head));
         }
+        // A device may never end, so it is not copied on the chance that it is something.
+        if let Kind::Other(guess) = recognize(&head) {
+            bail!(guess);
+        }
         let spool = || -> io::Result<Mmap> {
             let mut file = tempfile::tempfile()?;
             file.write_all(&head)?;
             drop(head);
             io::copy(&mut stream, &mut file)?;
-            file.rewind()?;
             map(&file)
         };
         spool().map(Self::Mapped).context("cannot keep it in a temporary file; save it and name it")

@@ -1,11 +1,15 @@
 //! Reading saved files of every supported kind, which are told apart by their content.
 
+mod bare_spe;
 mod bytes;
+mod perf_data;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use wperf_profile::{Profile, SampleSink, format};
+use wperf_decode::recognize::{Kind, MAX_TEXT_LEN, recognize};
+use wperf_decode::{counts, windowsperf};
+use wperf_profile::{Profile, SampleSink, format, text};
 use wperf_symbols::Locator;
 
 use self::bytes::Bytes;
@@ -36,7 +40,34 @@ pub fn load(paths: &[PathBuf], options: Options, sink: &mut dyn SampleSink) -> R
     }
 }
 
-fn load_one(path: &Path, _: Options, sink: &mut dyn SampleSink) -> Result<Profile> {
+/// Reads a file, or for `-` standard input, passing its samples to `sink`. The profile may still
+/// grow while samples are passed.
+pub fn load_one(path: &Path, options: Options, sink: &mut dyn SampleSink) -> Result<Profile> {
     let bytes = Bytes::open(path)?;
-    format::read(&bytes, sink).with_context(|| format!("cannot read {}", bytes::describe(path)))
+    read(&bytes, path, options, sink)
+        .with_context(|| format!("cannot read {}", bytes::describe(path)))
+}
+
+fn read(
+    bytes: &Bytes,
+    path: &Path,
+    options: Options,
+    sink: &mut dyn SampleSink,
+) -> Result<Profile> {
+    let kind = recognize(bytes);
+    let mut profile = match kind {
+        Kind::Recording => format::read(bytes, sink)?,
+        Kind::PerfData => perf_data::read(bytes, path, options, sink)?,
+        Kind::BareSpe => bare_spe::read(bytes, options, sink)?,
+        Kind::WindowsPerf | Kind::StatText if bytes.len() > MAX_TEXT_LEN => {
+            bail!("it is over {} MB, the limit for text; split it", MAX_TEXT_LEN >> 20)
+        }
+        Kind::WindowsPerf => windowsperf::read(&text::decode(bytes), sink)?,
+        Kind::StatText => counts::read_stat_text(&text::decode(bytes))?,
+        Kind::Other(guess) => bail!(guess),
+    };
+    if options.runtime_delta.is_some() && kind != Kind::BareSpe {
+        profile.warn("--runtime-delta was ignored, as only a bare spe.data needs it");
+    }
+    Ok(profile)
 }
