@@ -1,0 +1,191 @@
+//! The records of the data section: names, mappings and samples.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wperf_profile::{Caller, Identity, Module, ModuleId, ModuleKind, Profile, Sample};
+
+use super::bytes::Bytes;
+use super::id_of;
+use super::layout::Layout;
+
+const RECORD_COMM: u32 = 3;
+const RECORD_SAMPLE: u32 = 9;
+const RECORD_MMAP2: u32 = 10;
+const RECORD_LOST_SAMPLES: u32 = 13;
+
+pub(super) const MISC_KERNEL: u16 = 1;
+pub(super) const MISC_USER: u16 = 2;
+const MISC_BUILD_ID: u16 = 1 << 14;
+
+const SAMPLE_IP_TID_ID_PERIOD: u64 = 1 | 1 << 1 | 1 << 6 | 1 << 8;
+const SAMPLE_TIME: u64 = 1 << 2;
+const SAMPLE_CALLCHAIN: u64 = 1 << 5;
+const SAMPLE_CPU: u64 = 1 << 7;
+
+const KERNEL_MARKER: u64 = -128i64 as u64;
+const USER_MARKER: u64 = -512i64 as u64;
+/// A record holds 64 KB, and in the worst case each frame comes with a marker.
+const MAX_FRAMES: usize = 4000;
+
+const KERNEL_PATH: &str = "[kernel.kallsyms]";
+const READ_AND_EXECUTE: u32 = 5;
+const MAP_PRIVATE: u32 = 2;
+/// The process and the thread of samples that have none.
+const ONLY_PID: u32 = 1;
+
+pub(super) struct Records<'a> {
+    profile: &'a Profile,
+    layout: &'a Layout<'a>,
+    samples: &'a [Sample],
+    /// The modules that each process's samples need.
+    processes: BTreeMap<u32, (&'a str, BTreeSet<ModuleId>)>,
+    has_times: bool,
+    has_cores: bool,
+    has_callers: bool,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(profile: &'a Profile, layout: &'a Layout<'a>, samples: &'a [Sample]) -> Self {
+        let mut records = Self {
+            profile,
+            layout,
+            samples,
+            processes: BTreeMap::new(),
+            has_times: samples.iter().any(|sample| sample.time.is_some()),
+            has_cores: samples.iter().any(|sample| sample.core.is_some()),
+            has_callers: samples.iter().any(|it| profile.stacks[it.stack].caller != Caller::Root),
+        };
+        let mut seen = FxHashSet::default();
+        for sample in samples.iter().filter(|sample| seen.insert((sample.thread, sample.stack))) {
+            let (pid, _, process_name, _) = records.task(sample);
+            let (_, modules) =
+                records.processes.entry(pid).or_insert((process_name, BTreeSet::new()));
+            modules.extend(profile.walk(sample.stack).map(|frame| profile.frames[frame].module));
+        }
+        records
+    }
+
+    pub fn sample_type(&self) -> u64 {
+        let optional = [
+            (self.has_times, SAMPLE_TIME),
+            (self.has_cores, SAMPLE_CPU),
+            (self.has_callers, SAMPLE_CALLCHAIN),
+        ];
+        SAMPLE_IP_TID_ID_PERIOD + optional.iter().filter(|it| it.0).map(|it| it.1).sum::<u64>()
+    }
+
+    /// Passes each record to `take`. None has a time but the samples, so perf keeps their order.
+    pub fn each(&self, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+        let mut bytes = Bytes::default();
+        let dropped = self.profile.runs().map(|run| run.losses.dropped_samples);
+        // Written even when it is 0, since a file with no records is taken to be unfinished.
+        let dropped = dropped.fold(0, u64::saturating_add);
+        take(bytes.record(RECORD_LOST_SAMPLES, 0, |body| _ = body.u64(dropped)))?;
+
+        let is_kernel = |&id: &ModuleId| self.profile.modules[id].kind == ModuleKind::Kernel;
+        let kernel = self.profile.modules.iter().map(|(id, _)| id).filter(is_kernel);
+        self.map(u32::MAX, kernel, &mut take)?;
+        let mut names = FxHashMap::default();
+        for (&pid, (name, modules)) in &self.processes {
+            take(comm(&mut bytes, pid, pid, name))?;
+            names.insert(pid, (pid, *name));
+            // Readers take a process's first mapping for its program.
+            let main = self.profile.run.main_module;
+            let others = modules.iter().copied().filter(|id| !is_kernel(id) && Some(*id) != main);
+            self.map(pid, main.into_iter().chain(others), &mut take)?;
+        }
+        for sample in self.samples {
+            let (pid, tid, _, name) = self.task(sample);
+            if names.insert(tid, (pid, name)) != Some((pid, name)) {
+                take(comm(&mut bytes, pid, tid, name))?;
+            }
+            take(self.sample(&mut bytes, sample, pid, tid))?;
+        }
+        Ok(())
+    }
+
+    /// The IDs of a sample's process and thread, and then their names.
+    fn task(&self, sample: &Sample) -> (u32, u32, &'a str, &'a str) {
+        let profile = self.profile;
+        let Some(thread) = sample.thread.map(|thread| &profile.threads[thread]) else {
+            let name = profile.run.main_module.map_or("", |main| profile.modules[main].name());
+            return (ONLY_PID, ONLY_PID, name, name);
+        };
+        let name = if thread.name.is_empty() { &thread.process_name } else { &thread.name };
+        (thread.pid, thread.tid, &thread.process_name, name)
+    }
+
+    fn map(
+        &self,
+        pid: u32,
+        modules: impl Iterator<Item = ModuleId>,
+        take: &mut impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut bytes = Bytes::default();
+        for id in modules.filter(|&id| id != ModuleId::UNKNOWN) {
+            for range in self.layout.ranges(id) {
+                take(mmap(&mut bytes, pid, &self.profile.modules[id], range))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn sample<'b>(&self, bytes: &'b mut Bytes, sample: &Sample, pid: u32, tid: u32) -> &'b [u8] {
+        let leaf = self.profile.leaf(sample.stack);
+        let misc = if self.layout.is_kernel(&leaf) { MISC_KERNEL } else { MISC_USER };
+        bytes.record(RECORD_SAMPLE, misc, |body| {
+            body.u64(self.layout.address(&leaf)).u32(pid).u32(tid);
+            if self.has_times {
+                body.u64(sample.time.unwrap_or(0));
+            }
+            body.u64(id_of(sample.event));
+            if self.has_cores {
+                body.u32(sample.core.unwrap_or(u32::MAX)).u32(0);
+            }
+            body.u64(sample.weight);
+            if self.has_callers {
+                body.u64(self.callchain(sample).count() as u64);
+                self.callchain(sample).for_each(|entry| _ = body.u64(entry));
+            }
+        })
+    }
+
+    fn callchain(&self, sample: &Sample) -> impl Iterator<Item = u64> {
+        let mut context = 0;
+        self.profile.walk(sample.stack).take(MAX_FRAMES).flat_map(move |frame| {
+            let frame = &self.profile.frames[frame];
+            let marker = if self.layout.is_kernel(frame) { KERNEL_MARKER } else { USER_MARKER };
+            let is_new = std::mem::replace(&mut context, marker) != marker;
+            is_new.then_some(marker).into_iter().chain([self.layout.address(frame)])
+        })
+    }
+}
+
+fn comm<'b>(bytes: &'b mut Bytes, pid: u32, tid: u32, name: &str) -> &'b [u8] {
+    bytes.record(RECORD_COMM, MISC_USER, |body| _ = body.u32(pid).u32(tid).text(name))
+}
+
+fn mmap<'b>(bytes: &'b mut Bytes, pid: u32, module: &Module, range: &Range<u64>) -> &'b [u8] {
+    let (mode, path, offset) = match module.kind {
+        // From the address of `_text`, perf can tell how far the kernel has moved since.
+        ModuleKind::Kernel if module.path == KERNEL_PATH => {
+            (MISC_KERNEL, "[kernel.kallsyms]_text", range.start)
+        }
+        ModuleKind::Kernel => (MISC_KERNEL, &*module.path, 0),
+        ModuleKind::Jit { .. } => (MISC_USER, "//anon", range.start),
+        _ => (MISC_USER, &*module.path, 0),
+    };
+    let build_id = match &module.identity {
+        Identity::BuildId(id) => Bytes::padded_build_id(id).map(|padded| (id.len() as u32, padded)),
+        _ => None,
+    };
+    let misc = if build_id.is_some() { mode | MISC_BUILD_ID } else { mode };
+    bytes.record(RECORD_MMAP2, misc, |body| {
+        let (id_len, id) = build_id.unwrap_or_default();
+        body.u32(pid).u32(pid).u64(range.start).u64(range.end - range.start).u64(offset);
+        body.u32(id_len).raw(&id).u32(READ_AND_EXECUTE).u32(MAP_PRIVATE).text(path);
+    })
+}
