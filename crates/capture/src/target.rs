@@ -1,6 +1,8 @@
 //! What to measure.
 
 use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// What to measure.
@@ -25,4 +27,57 @@ pub struct Launch {
     pub delay: Duration,
     /// Whether to keep its output off our standard output, which then holds JSON.
     pub divert_output: bool,
+}
+
+impl Target {
+    /// The program to start, if there is one.
+    pub fn launch(&self) -> Option<&Launch> {
+        match self {
+            Self::Launch(launch) | Self::System(Some(launch)) => Some(launch),
+            Self::Process(_) | Self::Image(_) | Self::System(None) => None,
+        }
+    }
+}
+
+impl Launch {
+    /// The command as a recording shows it.
+    pub fn words(&self) -> Vec<String> {
+        self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+}
+
+/// Why a target cannot be had.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum TargetError {
+    #[error("cannot find the program '{}'; check its name, or give its full path", .0.display())]
+    NoSuchProgram(PathBuf),
+    #[error("'{name}' is not on PATH; to run the one in this folder, write ./{name}", name = .0.display())]
+    NotOnPath(PathBuf),
+    #[error("cannot start '{}': {cause}; {remedy}", program.display())]
+    CannotStart { program: PathBuf, cause: io::Error, remedy: &'static str },
+    #[error("core index {core} not allowed. Use {allowed}, see option -c <n>")]
+    NoSuchCore { core: u32, allowed: String },
+    #[error("cannot pin the program: {cause}; give -c cores that this process is allowed to use")]
+    CannotPin { cause: io::Error },
+    #[error("no process has the ID {0}; check that it is still running")]
+    NoSuchProcess(u32),
+    #[error("no running process is named '{0}'; start it first, or choose one with --pid")]
+    NoSuchImage(String),
+}
+
+/// Fails if one of `cores` is not among the `online` ones, which are sorted.
+pub fn check_cores(cores: &[u32], online: &[u32]) -> Result<(), TargetError> {
+    let Some(&core) = cores.iter().find(|core| !online.contains(core)) else { return Ok(()) };
+    let ranges: Vec<String> = (online.chunk_by(|&a, &b| a + 1 == b))
+        .map(|run| format!("{}-{}", run[0], run[run.len() - 1]))
+        .collect();
+    Err(TargetError::NoSuchCore { core, allowed: ranges.join(",") })
+}
+
+#[test]
+fn a_missing_core_is_named_with_those_that_exist() {
+    assert!(check_cores(&[0, 5], &[0, 1, 2, 4, 5]).is_ok());
+    let error = check_cores(&[0, 3], &[0, 1, 2, 4, 5]).unwrap_err();
+    assert_eq!(error.to_string(), "core index 3 not allowed. Use 0-2,4-5, see option -c <n>");
 }

@@ -1,4 +1,109 @@
 //! Sampling events.
 
+use std::time::{Duration, SystemTime};
+
+use wperf_pmu::EventSpec;
+use wperf_profile::{Profile, Rate, Run, SampleSink};
+use wperf_symbols::Locator;
+
+use crate::target::Target;
+use crate::{BackendError, Stop};
+
+/// Samples a second, for an event that is given neither a period nor a rate.
+pub const DEFAULT_FREQUENCY: u64 = 4000;
+
+/// The longest that a back end may go without calling its sink. With the time that a sample waits
+/// in the kernel, this keeps what a killed recorder loses under a quarter of a second.
+pub const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
+
 /// Takes samples.
-pub trait Sampler {}
+pub trait Sampler {
+    /// Makes every check that can be made before the target runs. Dropping the result undoes it.
+    fn prepare(&self, request: &Request) -> Result<Box<dyn Prepared>, BackendError>;
+}
+
+/// A run that is ready to begin.
+pub trait Prepared {
+    /// Measures until the target exits, the time is up or `stop` is requested. In the last two
+    /// cases it then ends a launched target.
+    ///
+    /// It fills `profile.run` (see [`Request::describe`]) and gives `locator` the files that it
+    /// opens. It first calls `sink` once the target has started, which creates the recording. It
+    /// calls it again every [`FLUSH_INTERVAL`], with no samples if need be, which shows progress.
+    fn run(
+        self: Box<Self>,
+        profile: &mut Profile,
+        sink: &mut dyn SampleSink,
+        stop: &Stop,
+        locator: &Locator,
+    ) -> Result<(), BackendError>;
+}
+
+/// What to sample, and how.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// Whom to sample.
+    pub target: Target,
+    /// The events. With none, the back end chooses its best measure of time.
+    pub events: Vec<EventSpec>,
+    /// Samples a second, for the events that have no period.
+    pub frequency: Option<u64>,
+    /// The cores to measure, and to pin a launched program to. Empty means all.
+    pub cores: Vec<u32>,
+    /// Whether to measure the kernel too.
+    pub kernel_mode: bool,
+    /// How to find callers, if at all.
+    pub call_graph: Option<CallGraph>,
+    /// When to stop.
+    pub timeout: Option<Duration>,
+}
+
+/// How to find callers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallGraph {
+    /// By unwind tables, and by frame pointers where there are none.
+    Unwind {
+        /// The most bytes of each stack to read.
+        stack_size: u32,
+    },
+    /// By frame pointers alone.
+    FramePointers,
+}
+
+impl Request {
+    /// A request to sample `target` in the default way.
+    pub fn new(target: Target) -> Self {
+        Self {
+            target,
+            events: Vec::new(),
+            frequency: None,
+            cores: Vec::new(),
+            kernel_mode: false,
+            call_graph: None,
+            timeout: None,
+        }
+    }
+
+    /// How often to sample `event`.
+    pub fn rate_of(&self, event: &EventSpec) -> Rate {
+        event
+            .period
+            .map_or(Rate::Frequency(self.frequency.unwrap_or(DEFAULT_FREQUENCY)), Rate::Period)
+    }
+
+    /// The facts of a run that begins now. The back end adds the host, the main module, an attached
+    /// target's command, the outcome and the losses.
+    pub fn describe(&self, backend: &str) -> Run {
+        let now = SystemTime::UNIX_EPOCH.elapsed().ok();
+        Run {
+            recorder: concat!("wperf ", env!("CARGO_PKG_VERSION")).into(),
+            backend: backend.into(),
+            command: self.target.launch().map(|launch| launch.words()).unwrap_or_default(),
+            cores: self.cores.clone(),
+            kernel_mode: self.kernel_mode,
+            call_stacks: self.call_graph.is_some(),
+            started: now.map(|now| now.as_nanos() as u64),
+            ..Run::default()
+        }
+    }
+}

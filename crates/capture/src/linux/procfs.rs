@@ -1,0 +1,225 @@
+//! What /proc says about processes. One may vanish at any moment, so absence is no error.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::ops::Add;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::Duration;
+
+use super::sys;
+
+/// Time spent on a CPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CpuTimes {
+    /// In a program's own code.
+    pub user: Duration,
+    /// In the kernel.
+    pub system: Duration,
+}
+
+impl CpuTimes {
+    /// The time spent after `earlier` was read.
+    pub fn since(self, earlier: Self) -> Self {
+        let user = self.user.saturating_sub(earlier.user);
+        Self { user, system: self.system.saturating_sub(earlier.system) }
+    }
+}
+
+impl Add for CpuTimes {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { user: self.user + other.user, system: self.system + other.system }
+    }
+}
+
+/// The facts in a `stat` file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stat {
+    /// The name of the thread.
+    pub name: String,
+    /// `R` for running, `Z` for exited, and so on.
+    pub state: char,
+    /// The parent's ID.
+    pub parent: u32,
+    /// The number of threads.
+    pub threads: u64,
+    /// When it began. With the ID, this tells one process from any other.
+    pub started: u64,
+    /// The time that it has used.
+    pub own: CpuTimes,
+    /// The time used by the children that it has waited for.
+    pub children: CpuTimes,
+    /// The core that it last ran on.
+    pub core: u32,
+}
+
+impl Stat {
+    /// Reads the text of a `stat` file.
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let text = String::from_utf8_lossy(bytes);
+        // The name may hold spaces and parentheses itself.
+        let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
+        let fields: Vec<&str> = rest.split_ascii_whitespace().collect();
+        // Fields are numbered as in proc(5).
+        let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
+        let time = |number| Some(sys::clock_tick().mul_f64(field(number)? as f64));
+        Some(Self {
+            name: name.into(),
+            state: fields.first()?.chars().next()?,
+            parent: field(4)? as u32,
+            threads: field(20)?,
+            started: field(22)?,
+            own: CpuTimes { user: time(14)?, system: time(15)? },
+            children: CpuTimes { user: time(16)?, system: time(17)? },
+            core: field(39)? as u32,
+        })
+    }
+
+    /// Whether every thread of the process has exited.
+    pub fn has_exited(&self) -> bool {
+        matches!(self.state, 'Z' | 'X') && self.threads <= 1
+    }
+}
+
+/// The facts of a process.
+pub fn stat(pid: u32) -> Option<Stat> {
+    Stat::parse(&fs::read(format!("/proc/{pid}/stat")).ok()?)
+}
+
+/// The time that `processes`, and the children that they have waited for, have used.
+pub fn cpu_times(processes: &[u32]) -> CpuTimes {
+    let stats = processes.iter().filter_map(|&pid| stat(pid));
+    stats.fold(CpuTimes::default(), |sum, stat| sum + stat.own + stat.children)
+}
+
+fn numbered_entries(folder: &str) -> Vec<u32> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut ids: Vec<u32> =
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    ids.sort_unstable();
+    ids
+}
+
+/// Every process.
+pub fn processes() -> Vec<u32> {
+    numbered_entries("/proc")
+}
+
+/// The threads of a process.
+pub fn threads(pid: u32) -> Vec<u32> {
+    numbered_entries(&format!("/proc/{pid}/task"))
+}
+
+/// The children of a process, their children, and so on.
+pub fn descendants(pid: u32) -> Vec<u32> {
+    // Not every kernel is built to list children.
+    let parents: Option<Vec<(u32, u32)>> = (!Path::new("/proc/thread-self/children").exists())
+        .then(|| processes().into_iter().filter_map(|id| Some((id, stat(id)?.parent))).collect());
+    let children = |pid: u32| -> Vec<u32> {
+        let Some(parents) = &parents else { return listed_children(pid) };
+        parents.iter().filter(|&&(_, parent)| parent == pid).map(|&(id, _)| id).collect()
+    };
+    let mut found = children(pid);
+    let mut next = 0;
+    while let Some(&pid) = found.get(next) {
+        found.extend(children(pid));
+        next += 1;
+    }
+    found
+}
+
+fn listed_children(pid: u32) -> Vec<u32> {
+    let list = |tid| fs::read_to_string(format!("/proc/{pid}/task/{tid}/children")).ok();
+    let lists: String = threads(pid).into_iter().filter_map(list).collect();
+    lists.split_ascii_whitespace().filter_map(|id| id.parse().ok()).collect()
+}
+
+/// The last number on the line `key` of a process's `status` file.
+fn status_number(pid: u32, key: &str) -> Option<u32> {
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let line = status.lines().find_map(|line| line.strip_prefix(key))?;
+    line.split_ascii_whitespace().next_back()?.parse().ok()
+}
+
+/// The process that a thread belongs to.
+pub fn process_of(tid: u32) -> Option<u32> {
+    status_number(tid, "Tgid:")
+}
+
+/// The ID that a process has inside its container.
+pub fn inner_pid(pid: u32) -> Option<u32> {
+    status_number(pid, "NSpid:")
+}
+
+/// The name of a thread.
+pub fn thread_name(pid: u32, tid: u32) -> Option<String> {
+    let name = fs::read(format!("/proc/{pid}/task/{tid}/comm")).ok()?;
+    Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
+}
+
+/// The program and arguments of a process.
+pub fn command(pid: u32) -> Vec<String> {
+    let words = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&words).split_terminator('\0').map(String::from).collect()
+}
+
+/// The first process, other than this one, whose executable or `argv[0]` has the file name `name`.
+pub fn find_by_name(name: &str) -> Option<u32> {
+    let wanted = Path::new(name).file_name()?;
+    let is_named = |path: &OsStr| {
+        let path = path.as_bytes();
+        let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
+        Path::new(OsStr::from_bytes(path)).file_name() == Some(wanted)
+    };
+    processes().into_iter().filter(|&pid| pid != std::process::id()).find(|&pid| {
+        fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|path| is_named(path.as_os_str()))
+            || command(pid).first().is_some_and(|word| is_named(word.as_ref()))
+    })
+}
+
+/// A number under /proc/sys/kernel, such as `perf_event_paranoid`.
+pub fn kernel_setting(name: &str) -> Option<i64> {
+    fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().parse().ok()
+}
+
+/// The cores that are online, in order.
+pub fn online_cores() -> Vec<u32> {
+    let listed = fs::read_to_string("/sys/devices/system/cpu/online").ok();
+    listed.and_then(|list| parse_core_list(&list)).unwrap_or_else(|| {
+        (0..std::thread::available_parallelism().map_or(1, |count| count.get() as u32)).collect()
+    })
+}
+
+/// Reads the kernel's way of listing cores: `0-3,8`.
+pub fn parse_core_list(list: &str) -> Option<Vec<u32>> {
+    let mut cores = Vec::new();
+    for item in list.trim().split(',') {
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        cores.extend(u32::from(first.parse::<u16>().ok()?)..=last.parse::<u16>().ok()?.into());
+    }
+    Some(cores)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_may_look_like_the_fields_after_it() {
+        let text = b"7 (a) Z 1 (b) S 5 7 7 0 -1 0 0 0 0 0 30 20 10 0 20 0 3 0 999 \
+            0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 17 6 0 0 0\n";
+        let stat = Stat::parse(text).unwrap();
+        assert_eq!((stat.name.as_str(), stat.state, stat.parent), ("a) Z 1 (b", 'S', 5));
+        assert_eq!((stat.threads, stat.started, stat.core), (3, 999, 6));
+        assert_eq!(stat.own.user, sys::clock_tick() * 30);
+    }
+
+    #[test]
+    fn core_lists_may_have_gaps() {
+        assert_eq!(parse_core_list("0-2,8\n"), Some(vec![0, 1, 2, 8]));
+        assert_eq!(parse_core_list("\n"), None);
+    }
+}

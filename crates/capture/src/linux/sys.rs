@@ -1,0 +1,90 @@
+//! Safe forms of the small system calls that the back ends share.
+
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::time::Duration;
+
+/// Turns a system call's -1 into its error.
+pub fn check<T: PartialEq + From<i8>>(result: T) -> io::Result<T> {
+    if result == T::from(-1) { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// The clock that samples are stamped with, in nanoseconds.
+pub fn monotonic_now() -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is a valid place for the result.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// The size of a page of memory.
+pub fn page_size() -> usize {
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// The length of the tick that /proc counts CPU time in.
+pub fn clock_tick() -> Duration {
+    // SAFETY: the call takes no pointers.
+    let per_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) };
+    Duration::from_secs(1) / u32::try_from(per_second).unwrap_or(100).max(1)
+}
+
+/// Asks [`poll`] to watch `fd` for input.
+pub fn readable(fd: BorrowedFd<'_>) -> libc::pollfd {
+    libc::pollfd { fd: fd.as_raw_fd(), events: libc::POLLIN, revents: 0 }
+}
+
+/// Waits until one of `fds` is ready, a signal comes or `timeout` passes. Says if one is ready.
+pub fn poll(fds: &mut [libc::pollfd], timeout: Duration) -> bool {
+    let timeout =
+        libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
+    // SAFETY: the pointer and the length describe `fds`, and `timeout` outlives the call.
+    unsafe { libc::ppoll(fds.as_mut_ptr(), fds.len() as _, &timeout, std::ptr::null()) > 0 }
+}
+
+/// Sends `signal` to one process.
+pub fn kill(pid: u32, signal: i32) -> io::Result<()> {
+    // Zero and negative numbers would name whole groups of processes.
+    let pid = i32::try_from(pid).ok().filter(|&pid| pid > 0).ok_or(io::ErrorKind::InvalidInput)?;
+    // SAFETY: the call takes no pointers.
+    check(unsafe { libc::kill(pid, signal) }).map(drop)
+}
+
+/// Waits for a child of ours to exit.
+pub fn reap(pid: u32) {
+    // SAFETY: the status may be null.
+    let wait = || check(unsafe { libc::waitpid(pid as i32, std::ptr::null_mut(), 0) });
+    while wait().is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {}
+}
+
+/// Confines the thread `tid` to `cores`.
+pub fn pin(tid: u32, cores: &[u32]) -> io::Result<()> {
+    let words = cores.iter().max().map_or(0, |&core| core as usize / 64 + 1);
+    let mut mask = vec![0u64; words];
+    for &core in cores {
+        mask[core as usize / 64] |= 1 << (core % 64);
+    }
+    // SAFETY: the kernel reads only the given number of bytes, which `mask` holds.
+    check(unsafe { libc::sched_setaffinity(tid as i32, words * 8, mask.as_ptr().cast()) }).map(drop)
+}
+
+/// Allows as many open files as the system will: each event needs one for each thread and core.
+pub fn raise_open_file_limit() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is a valid place for the result, and is only read by the second call.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}
+
+/// Whether we may execute the file at `path`.
+pub fn may_execute(path: &std::ffi::CStr) -> bool {
+    // SAFETY: `path` ends in a NUL.
+    unsafe { libc::access(path.as_ptr(), libc::X_OK) == 0 }
+}
