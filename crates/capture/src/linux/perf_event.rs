@@ -9,7 +9,10 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 pub use perf_event_open_sys::bindings;
 use perf_event_open_sys::ioctls;
 
+use wperf_pmu::EventSpec;
+
 use super::{procfs, sys};
+use crate::machine::sysfs::PerfEvent;
 
 /// What to measure and how. `Attr::default()` is all zeroes.
 pub type Attr = bindings::perf_event_attr;
@@ -94,6 +97,13 @@ impl EventFd {
         let mut bytes = vec![0; most * 8];
         let len = (&self.0).read(&mut bytes)?;
         Ok(bytes[..len].as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect())
+    }
+}
+
+#[cfg(test)]
+impl From<File> for EventFd {
+    fn from(file: File) -> Self {
+        Self(file)
     }
 }
 
@@ -207,4 +217,29 @@ pub fn dummy() -> Attr {
     attr.set_exclude_kernel(1);
     attr.set_exclude_hv(1);
     attr
+}
+
+/// Makes `attr` measure `event` as the modifiers of `spec` say. Where they name no mode, that is
+/// user mode, and the kernel too with `kernel_mode`.
+pub fn select(attr: &mut Attr, event: &PerfEvent, spec: &EventSpec, kernel_mode: bool) {
+    attr.type_ = event.perf_type;
+    attr.bp_type = event.breakpoint_type;
+    let [config, config1, config2, config3] = event.config;
+    (attr.config, attr.config3) = (config, config3);
+    attr.config1 = config1;
+    attr.config2 = config2;
+
+    let modifiers = &spec.modifiers;
+    let names_a_mode = modifiers.user || modifiers.kernel || modifiers.hypervisor;
+    let (user, kernel) =
+        if names_a_mode { (modifiers.user, modifiers.kernel) } else { (true, kernel_mode) };
+    let hypervisor = if names_a_mode { modifiers.hypervisor } else { kernel_mode };
+    attr.set_exclude_user((!user).into());
+    attr.set_exclude_kernel((!kernel).into());
+    attr.set_exclude_hv((!hypervisor).into());
+    attr.set_exclude_host((modifiers.guest && !modifiers.host).into());
+    attr.set_exclude_guest((modifiers.host && !modifiers.guest).into());
+    attr.set_exclude_idle(modifiers.non_idle.into());
+    attr.set_pinned(modifiers.pinned.into());
+    attr.set_precise_ip(modifiers.precise.into());
 }

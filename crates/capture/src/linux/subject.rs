@@ -83,11 +83,9 @@ impl Subject {
 
     /// Lets a launched program run. Its exec enables the events that wait for one.
     pub fn start(&mut self) -> Result<(), TargetError> {
+        let Kind::Launched(child) = &mut self.kind else { return Ok(()) };
         self.began = Instant::now();
-        match &mut self.kind {
-            Kind::Launched(child) => child.start(),
-            Kind::Attached { .. } | Kind::Nothing => Ok(()),
-        }
+        child.start()
     }
 
     /// Makes the outcome's times count from now. A program that is measured from its exec on has

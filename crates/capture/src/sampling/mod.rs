@@ -1,11 +1,14 @@
 //! Sampling events.
 
+mod coverage;
+
 use std::time::{Duration, SystemTime};
 
 use wperf_pmu::EventSpec;
 use wperf_profile::{Profile, Rate, Run, SampleSink};
 use wperf_symbols::Locator;
 
+pub use self::coverage::Coverage;
 use crate::target::Target;
 use crate::{BackendError, Stop};
 

@@ -1,0 +1,67 @@
+//! Copying records out of a ring without the unused part of their stack copies.
+//!
+//! The kernel leaves room for the whole `--stack-size` in every sample, and most stacks are far
+//! smaller. The copy is the last field: its room, that many bytes, and the number of them in use.
+
+use wperf_decode::perf::{Header, kind};
+
+use crate::linux::ring::Unread;
+
+const WORD: usize = 8;
+
+/// Appends the records to `out`. `room` is the size of stack copy that was asked for.
+pub fn copy_records(mut unread: Unread, room: usize, out: &mut Vec<u8>) {
+    if room == 0 {
+        return unread.append_to(out);
+    }
+    while let Some(header) = unread.word(0).and_then(|word| Header::parse(&word))
+        && let Some((record, rest)) = unread.split(usize::from(header.size).max(Header::LEN))
+    {
+        if header.kind != kind::SAMPLE || copy_sample(record, room, out).is_none() {
+            record.append_to(out);
+        }
+        unread = rest;
+    }
+}
+
+/// Appends nothing if the sample has no copy of that size, as a kernel thread's has not.
+fn copy_sample(record: Unread, room: usize, out: &mut Vec<u8>) -> Option<()> {
+    let (fields, stack) = record.split(record.len().checked_sub(WORD + room + WORD)?)?;
+    stack.word(0).filter(|&word| u64::from_ne_bytes(word) == room as u64)?;
+    let used = stack.word(WORD + room)?;
+    // With no room at all, the last word would have to go too.
+    let kept = (u64::from_ne_bytes(used).min(room as u64) as usize).next_multiple_of(WORD).max(WORD);
+    let (bytes, _) = stack.split(WORD)?.1.split(kept)?;
+
+    let start = out.len();
+    fields.append_to(out);
+    out.extend((kept as u64).to_ne_bytes());
+    bytes.append_to(out);
+    out.extend(used);
+    let size = (out.len() - start) as u16;
+    out[start + 6..start + 8].copy_from_slice(&size.to_ne_bytes());
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn record(kind: u32, body: &[u64]) -> Vec<u8> {
+        let header = u64::from(kind) | ((body.len() as u64 + 1) * 8) << 48;
+        [header].iter().chain(body).flat_map(|word| word.to_le_bytes()).collect()
+    }
+
+    #[test]
+    fn only_the_used_part_of_a_stack_is_kept_wherever_the_ring_wraps() {
+        let unchanged = [record(kind::LOST, &[32, 1, 2, 3, 4, 5]), record(kind::SAMPLE, &[9, 0])];
+        let ring = [record(kind::SAMPLE, &[9, 32, 1, 2, 3, 4, 12]), unchanged.concat()].concat();
+        let expected = [record(kind::SAMPLE, &[9, 16, 1, 2, 12]), unchanged.concat()].concat();
+        for wrap in (0..=ring.len()).step_by(WORD) {
+            let (first, second) = ring.split_at(wrap);
+            let mut out = Vec::new();
+            copy_records(Unread { first, second }, 32, &mut out);
+            assert_eq!(out, expected, "wrapping at {wrap}");
+        }
+    }
+}

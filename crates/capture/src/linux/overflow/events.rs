@@ -1,0 +1,151 @@
+//! Opening the planned events on every thread and core.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::os::fd::AsFd;
+
+use rustc_hash::FxHashMap;
+
+use super::plan::Planned;
+use super::rings::Rings;
+use crate::linux::perf_event::{Attr, EventFd, OpenError, Scope};
+use crate::linux::ring::Ring;
+use crate::linux::{SamplingError, Subject};
+
+/// How many times to look for threads that began while we opened events on the others.
+const MAX_SCANS: usize = 4;
+
+/// The open events of a run.
+#[derive(Default)]
+pub struct Events {
+    pub sideband: Vec<EventFd>,
+    pub sampled: Vec<Opened>,
+    /// Whom the events are on: a thread each, or `None` for whole cores.
+    pub threads: BTreeSet<Option<u32>>,
+    /// Whether a thread may have both inherited an event and been given its own.
+    pub may_overlap: bool,
+}
+
+/// A planned event, on one thread and core.
+pub struct Opened {
+    pub fd: EventFd,
+    /// The index of the planned event.
+    pub planned: usize,
+    pub thread: Option<u32>,
+}
+
+/// What to open, and where its records go.
+pub struct Blueprint<'a> {
+    pub planned: &'a [Planned],
+    pub sideband: Attr,
+    pub rings: &'a Rings,
+    /// Whether the target's exec enables the sideband, and the samples.
+    pub sideband_on_exec: bool,
+    pub samples_on_exec: bool,
+}
+
+impl Events {
+    /// Opens the events on whole cores.
+    pub fn on_system(blueprint: &Blueprint) -> Result<Self, SamplingError> {
+        let mut events = Self::default();
+        events.add(blueprint, None)?;
+        Ok(events)
+    }
+
+    /// Opens the events on each thread of `subject`. Its later threads and children inherit them.
+    pub fn on_threads(blueprint: &Blueprint, subject: &Subject) -> Result<Self, SamplingError> {
+        let mut events = Self::default();
+        if let Some(pid) = subject.pid() {
+            events.add(blueprint, Some(pid))?;
+        }
+        for _ in 0..MAX_SCANS {
+            let mut new = subject.threads();
+            new.retain(|&tid| !events.threads.contains(&Some(tid)));
+            if new.is_empty() {
+                break;
+            }
+            events.may_overlap = true;
+            for tid in new {
+                match events.add(blueprint, Some(tid)) {
+                    // A child may have become another user.
+                    Err(SamplingError::Open(OpenError::Denied(_))) => {}
+                    result => result?,
+                }
+            }
+        }
+        Ok(events)
+    }
+
+    fn add(&mut self, blueprint: &Blueprint, thread: Option<u32>) -> Result<(), SamplingError> {
+        self.threads.insert(thread);
+        let Blueprint { sideband, rings, sideband_on_exec, samples_on_exec, .. } = blueprint;
+        self.sideband.extend(open_each(sideband, thread, *sideband_on_exec, &rings.sideband, None)?);
+        for (planned, event) in blueprint.planned.iter().enumerate() {
+            for variant in &event.variants {
+                let cores = variant.cores.as_deref();
+                let fds = open_each(&variant.attr, thread, *samples_on_exec, &rings.samples, cores)?;
+                self.sampled.extend(fds.into_iter().map(|fd| Opened { fd, planned, thread }));
+            }
+        }
+        Ok(())
+    }
+
+    /// The planned event that each ID in a sample stands for.
+    pub fn ids(&self) -> io::Result<FxHashMap<u64, usize>> {
+        self.sampled.iter().map(|opened| Ok((opened.fd.id()?, opened.planned))).collect()
+    }
+
+    /// What the kernel has counted for the sampled events.
+    pub fn totals(&self, planned: usize) -> io::Result<Totals> {
+        let mut totals = Totals::default();
+        let mut enabled = BTreeMap::new();
+        for (index, opened) in self.sampled.iter().enumerate().filter(|(_, o)| o.planned == planned) {
+            let words = opened.fd.read(4)?;
+            let word = |index: usize| words.get(index).copied().unwrap_or(0);
+            // A thread's event on one core is also enabled while the thread runs on the others.
+            let longest = enabled.entry(opened.thread.ok_or(index)).or_insert(0);
+            *longest = word(1).max(*longest);
+            totals.running += word(2);
+            totals.lost += word(3);
+        }
+        Ok(Totals { enabled: enabled.values().sum(), ..totals })
+    }
+}
+
+/// What the kernel has counted for one event. Times are in nanoseconds.
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub enabled: u64,
+    /// The part of that time in which it had a counter.
+    pub running: u64,
+    /// Samples that found their ring full. Older kernels do not say.
+    pub lost: u64,
+}
+
+/// Opens `attr` on each core that has one of `rings` and is among `cores`.
+fn open_each(
+    attr: &Attr,
+    thread: Option<u32>,
+    on_exec: bool,
+    rings: &BTreeMap<u32, Ring>,
+    cores: Option<&[u32]>,
+) -> Result<Vec<EventFd>, SamplingError> {
+    let mut attr = *attr;
+    attr.set_inherit(thread.is_some().into());
+    attr.set_enable_on_exec(on_exec.into());
+    let mut fds = Vec::new();
+    for (&core, ring) in rings.iter().filter(|(core, _)| cores.is_none_or(|all| all.contains(core))) {
+        let fd = match EventFd::open(&attr, scope(thread, core), None) {
+            Err(OpenError::ThreadGone) => break,
+            result => result?,
+        };
+        fd.share_ring_of(ring.as_fd())?;
+        fds.push(fd);
+    }
+    Ok(fds)
+}
+
+/// A thread on a core, or the whole core.
+pub fn scope(thread: Option<u32>, core: u32) -> Scope {
+    thread.map_or(Scope::Core(core), |tid| Scope::ThreadOnCore { tid, core })
+}

@@ -1,0 +1,149 @@
+//! Sampling through perf_event: the kernel takes a sample each time that a counter overflows.
+
+mod compact;
+mod drain;
+mod events;
+mod plan;
+mod replay;
+mod rings;
+
+use std::io;
+
+use rustc_hash::FxHashMap;
+use wperf_profile::{Profile, Rate, SampleSink};
+use wperf_symbols::Locator;
+
+use self::drain::Drain;
+use self::events::{Blueprint, Events};
+use self::plan::{Planned, Template};
+use self::replay::{RecordReplay, Source};
+use self::rings::Rings;
+use super::perf_event::Attr;
+use super::recorder::Recorder;
+use super::{SamplingError, Subject, pipeline, procfs};
+use crate::sampling::{Prepared, Request};
+use crate::target::{self, Target};
+use crate::{BackendError, Stop};
+
+/// Events that are open on a target that has yet to be measured.
+pub struct OverflowSampler {
+    request: Request,
+    subject: Subject,
+    template: Template,
+    planned: Vec<Planned>,
+    events: Events,
+    rings: Rings,
+}
+
+impl OverflowSampler {
+    pub fn prepare(request: &Request) -> Result<Self, SamplingError> {
+        let online = procfs::online_cores();
+        target::check_cores(&request.cores, &online)?;
+        let measured = if request.cores.is_empty() { &online } else { &request.cores };
+        let template = Template::probe(true);
+        let planned = plan::events(request, template)?;
+        planned.iter().try_for_each(|event| event.check_cores(measured))?;
+
+        let subject = Subject::acquire(&request.target, &request.cores)?;
+        // A library may be loaded on any core, whichever ones are measured.
+        let rings = Rings::map(&planned, template, measured, &online)?;
+        let blueprint = Blueprint {
+            planned: &planned,
+            sideband: template.sideband(),
+            rings: &rings,
+            sideband_on_exec: matches!(request.target, Target::Launch(_)),
+            samples_on_exec: drain::begins_on_exec(&request.target),
+        };
+        let events = match request.target {
+            Target::System(_) => Events::on_system(&blueprint)?,
+            _ => Events::on_threads(&blueprint, &subject)?,
+        };
+        Ok(Self { request: request.clone(), subject, template, planned, events, rings })
+    }
+
+    fn attrs(&self) -> impl Iterator<Item = &Attr> {
+        self.planned.iter().flat_map(|event| &event.variants).map(|variant| &variant.attr)
+    }
+
+    /// Adds the events to the profile, and says how to read the samples that carry each ID.
+    fn sources(&self, profile: &mut Profile) -> io::Result<FxHashMap<u64, Source>> {
+        let source = |planned: &Planned| Source {
+            event: profile.events.intern(planned.event.clone()),
+            layout: planned.layout(),
+            period: if let Rate::Period(period) = planned.event.rate { period } else { 1 },
+        };
+        let sources: Vec<Source> = self.planned.iter().map(source).collect();
+        Ok(self.events.ids()?.into_iter().map(|(id, planned)| (id, sources[planned])).collect())
+    }
+}
+
+impl Prepared for OverflowSampler {
+    fn run(
+        self: Box<Self>,
+        profile: &mut Profile,
+        sink: &mut dyn SampleSink,
+        stop: &Stop,
+        locator: &Locator,
+    ) -> Result<(), BackendError> {
+        profile.run = super::describe(&self.request, &self.subject, "perf_event");
+        profile.run.kernel_mode |= self.attrs().any(|attr| attr.exclude_kernel() == 0);
+        for planned in &self.planned {
+            if let Some(core) = self.rings.samples.keys().find(|&&core| !planned.is_on(core)) {
+                let event = &planned.event.name;
+                profile.warn(format!(
+                    "cores like core {core} lack '{event}', so what ran on them was not sampled; \
+                     pin the program to the others with -c"
+                ));
+            }
+        }
+        let stack_room = self.attrs().map(|attr| attr.sample_stack_user).max().unwrap_or(0) as usize;
+        let common = plan::layout_of(&self.template.0);
+        let mut replay = RecordReplay::new(common, self.sources(profile)?, self.events.may_overlap);
+        let mut recorder = Recorder::new(profile, sink, locator, self.subject.pid());
+        // Even without -k, an interrupt may skid into the kernel.
+        recorder.map_kernel();
+
+        let Self { request, subject, planned, events, mut rings, .. } = *self;
+        let (request, events, rings) = (&request, &events, &mut rings);
+        pipeline::run(&mut recorder, &mut replay, |outbox| {
+            Drain { request, subject, events, rings, stack_room, stop, outbox }.run()
+        })?;
+        Ok(account_for_gaps(request, &planned, events, replay.lost_sideband(), profile)?)
+    }
+}
+
+/// Adds what the kernel knows of the samples and records that it did not deliver.
+fn account_for_gaps(
+    request: &Request,
+    planned: &[Planned],
+    events: &Events,
+    lost_sideband: u64,
+    profile: &mut Profile,
+) -> io::Result<()> {
+    // An attached target's time on the cores that were left out would look like a gap.
+    let is_confined = request.cores.is_empty()
+        || !matches!(request.target, Target::Process(_) | Target::Image(_));
+    let mut lost = 0;
+    for (index, planned) in planned.iter().enumerate() {
+        let totals = events.totals(index)?;
+        lost += totals.lost;
+        let percent = totals.running as f64 * 100.0 / totals.enabled as f64;
+        if planned.needs_counter() && is_confined && percent < 95.0 {
+            profile.warn(format!(
+                "'{}' had a hardware counter for only {percent:.0}% of the time; sample fewer \
+                 events at once, or end other profilers",
+                planned.event.name
+            ));
+        }
+    }
+    // A ring reports its losses with its next record, so it never reports the last of them.
+    let losses = &mut profile.run.losses;
+    losses.dropped_samples = losses.dropped_samples.max(lost);
+    if lost_sideband > 0 {
+        profile.warn(format!(
+            "{lost_sideband} records of new processes and libraries were lost, so some samples may \
+             have no name or a wrong one; record again when the machine is less busy"
+        ));
+    }
+    Ok(())
+}

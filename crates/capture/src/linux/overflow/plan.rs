@@ -1,0 +1,248 @@
+//! From a request to the attributes of the events that serve it.
+
+use wperf_decode::perf::{Layout, sample_type};
+use wperf_pmu::{EventSpec, Selector, Unit};
+use wperf_profile::{Arch, Event, EventKind, Rate, WeightUnit};
+
+use crate::linux::perf_event::{self, Attr, EventFd, OpenError, Scope, bindings};
+use crate::linux::{SamplingError, procfs};
+use crate::machine::Inspector;
+use crate::machine::linux::LinuxInspector;
+use crate::machine::sysfs::{PerfEvent, Sysfs};
+use crate::sampling::{CallGraph, Request};
+
+/// The kernel silently lengthens any shorter period of a clock to this many nanoseconds.
+const MIN_CLOCK_PERIOD: u64 = 10_000;
+
+/// The fields that every record has.
+const COMMON_FIELDS: u64 =
+    sample_type::IDENTIFIER | sample_type::TID | sample_type::TIME | sample_type::CPU;
+
+/// The registers that a walk of the stack needs, by perf_event's numbers.
+const UNWIND_REGISTERS: u64 = match Arch::NATIVE {
+    Arch::X86_64 => 1 << 6 | 1 << 7 | 1 << 8,
+    Arch::Aarch64 => 1 << 29 | 1 << 30 | 1 << 31 | 1 << 32,
+    _ => 0,
+};
+
+/// An event to sample.
+pub struct Planned {
+    /// What reports call it.
+    pub event: Event,
+    /// One for each kind of core that has the event.
+    pub variants: Vec<Variant>,
+}
+
+impl Planned {
+    /// The shape of its samples, which is the same on every PMU.
+    pub fn layout(&self) -> Layout {
+        self.variants.first().map(|variant| layout_of(&variant.attr)).unwrap_or_default()
+    }
+
+    /// Whether it competes with other events for a hardware counter.
+    pub fn needs_counter(&self) -> bool {
+        let in_software = [bindings::PERF_TYPE_SOFTWARE, bindings::PERF_TYPE_TRACEPOINT];
+        self.variants.iter().any(|variant| !in_software.contains(&variant.attr.type_))
+    }
+
+    /// Whether `core` has the event.
+    pub fn is_on(&self, core: u32) -> bool {
+        let has = |variant: &Variant| variant.cores.as_ref().is_none_or(|all| all.contains(&core));
+        self.variants.iter().any(has)
+    }
+
+    /// Fails if none of the `measured` cores has the event.
+    pub fn check_cores(&self, measured: &[u32]) -> Result<(), SamplingError> {
+        if measured.iter().any(|&core| self.is_on(core)) {
+            return Ok(());
+        }
+        let cause = "none of the chosen cores has it; name others with -c".into();
+        Err(SamplingError::Event { event: self.event.name.clone(), cause })
+    }
+}
+
+/// An event as one PMU knows it.
+pub struct Variant {
+    pub attr: Attr,
+    /// The PMU's cores, unless it has them all.
+    pub cores: Option<Vec<u32>>,
+}
+
+/// What all the events of a run share.
+#[derive(Clone, Copy)]
+pub struct Template(pub Attr);
+
+impl Template {
+    /// Uses what this kernel has of the newer features. `monotonic` chooses the clock.
+    pub fn probe(monotonic: bool) -> Self {
+        let mut attr = perf_event::dummy();
+        attr.sample_type = COMMON_FIELDS;
+        attr.set_sample_id_all(1);
+        attr.set_use_clockid(monotonic.into());
+        attr.clockid = if monotonic { libc::CLOCK_MONOTONIC } else { 0 };
+        attr.read_format = u64::from(
+            bindings::PERF_FORMAT_TOTAL_TIME_ENABLED | bindings::PERF_FORMAT_TOTAL_TIME_RUNNING,
+        );
+        // Since Linux 6.0.
+        let mut counts_losses = attr;
+        counts_losses.read_format |= u64::from(bindings::PERF_FORMAT_LOST);
+        Self(first_that_opens(counts_losses, attr))
+    }
+
+    /// The event that reports mappings, names, forks and exits.
+    pub fn sideband(self) -> Attr {
+        let mut attr = self.0;
+        attr.set_mmap(1);
+        attr.set_mmap2(1);
+        attr.set_comm(1);
+        attr.set_comm_exec(1);
+        attr.set_task(1);
+        // Since Linux 5.12.
+        let mut with_build_ids = attr;
+        with_build_ids.set_build_id(1);
+        first_that_opens(with_build_ids, attr)
+    }
+}
+
+fn first_that_opens(preferred: Attr, fallback: Attr) -> Attr {
+    if EventFd::open(&preferred, Scope::Thread(0), None).is_ok() { preferred } else { fallback }
+}
+
+/// The shape of the records of `attr`.
+pub fn layout_of(attr: &Attr) -> Layout {
+    Layout {
+        sample_type: attr.sample_type,
+        sample_regs_user: attr.sample_regs_user,
+        sample_id_all: true,
+        ..Layout::default()
+    }
+}
+
+/// Plans the events that were named, or else the best measure of time that can be sampled here.
+pub fn events(request: &Request, template: Template) -> Result<Vec<Planned>, SamplingError> {
+    let sysfs = Sysfs::system();
+    let plan = |spec: &EventSpec| {
+        plan_event(spec, &sysfs.resolve(spec)?, request, template)
+            .map_err(|cause| SamplingError::Event { event: spec.label(), cause })
+    };
+    if !request.events.is_empty() {
+        check_counters(request)?;
+        return request.events.iter().map(plan).collect();
+    }
+    let cycles = Selector::Hardware(bindings::PERF_COUNT_HW_CPU_CYCLES.into());
+    let clock = Selector::Software(bindings::PERF_COUNT_SW_CPU_CLOCK.into());
+    let best = plan(&EventSpec::new("cycle", cycles));
+    Ok(vec![best.or_else(|_| plan(&EventSpec::new("cpu-clock", clock)))?])
+}
+
+/// Events that took turns on the counters would each miss part of the run.
+fn check_counters(request: &Request) -> Result<(), SamplingError> {
+    let needs_one = |event: &&EventSpec| event.unit() == Some(Unit::Core) && !event.is_cycles();
+    let wanted = request.events.iter().filter(needs_one).count();
+    let pmu = (wanted > 1).then(|| LinuxInspector.hardware(&request.cores).ok()?.pmu).flatten();
+    Ok(pmu.map_or(Ok(()), |pmu| pmu.counters.check_sampled(wanted))?)
+}
+
+fn plan_event(
+    spec: &EventSpec,
+    resolved: &[PerfEvent],
+    request: &Request,
+    template: Template,
+) -> Result<Planned, String> {
+    let is_clock = resolved.iter().any(is_clock);
+    let rate = checked_rate(request, spec, is_clock)?;
+    let variants = resolved.iter().map(|event| {
+        let mut attr = template.0;
+        let kernel_mode = request.kernel_mode || happens_in_kernel(event);
+        perf_event::select(&mut attr, event, spec, kernel_mode);
+        set_rate(&mut attr, rate);
+        set_call_graph(&mut attr, request.call_graph);
+        let core = event.cpus.as_ref().and_then(|cores| cores.first().copied());
+        settle_precision(&mut attr, spec, core)?;
+        Ok::<_, String>(Variant { attr, cores: event.cpus.clone() })
+    });
+    let unit = if is_clock { WeightUnit::Nanoseconds } else { WeightUnit::Events };
+    let event = Event { name: spec.label(), code: spec.code(), kind: EventKind::Overflow, rate, unit };
+    Ok(Planned { event, variants: variants.collect::<Result<_, _>>()? })
+}
+
+fn is_software(event: &PerfEvent, configs: &[u32]) -> bool {
+    event.perf_type == bindings::PERF_TYPE_SOFTWARE
+        && configs.iter().any(|&config| u64::from(config) == event.config[0])
+}
+
+fn is_clock(event: &PerfEvent) -> bool {
+    is_software(event, &[bindings::PERF_COUNT_SW_CPU_CLOCK, bindings::PERF_COUNT_SW_TASK_CLOCK])
+}
+
+/// Such an event would never fire with the kernel left out.
+fn happens_in_kernel(event: &PerfEvent) -> bool {
+    let of_scheduler = [
+        bindings::PERF_COUNT_SW_CONTEXT_SWITCHES,
+        bindings::PERF_COUNT_SW_CPU_MIGRATIONS,
+        bindings::PERF_COUNT_SW_CGROUP_SWITCHES,
+    ];
+    event.perf_type == bindings::PERF_TYPE_TRACEPOINT || is_software(event, &of_scheduler)
+}
+
+fn checked_rate(request: &Request, spec: &EventSpec, is_clock: bool) -> Result<Rate, String> {
+    let limit = procfs::kernel_setting("perf_event_max_sample_rate").map_or(u64::MAX, |n| n as u64);
+    match request.rate_of(spec) {
+        Rate::Frequency(wanted) if wanted > limit && request.frequency.is_some() => Err(format!(
+            "-F {wanted} is above this kernel's limit of {limit}; lower it, or raise \
+             kernel.perf_event_max_sample_rate"
+        )),
+        Rate::Frequency(wanted) => Ok(Rate::Frequency(wanted.min(limit))),
+        Rate::Period(period) if is_clock && period < MIN_CLOCK_PERIOD => Err(format!(
+            "a clock's period is in nanoseconds, and at least {MIN_CLOCK_PERIOD}; for {period} \
+             samples a second, use -F {period}"
+        )),
+        rate => Ok(rate),
+    }
+}
+
+fn set_rate(attr: &mut Attr, rate: Rate) {
+    attr.sample_type |= sample_type::IP;
+    match rate {
+        Rate::Frequency(frequency) => {
+            attr.set_freq(1);
+            attr.sample_freq = frequency;
+            attr.sample_type |= sample_type::PERIOD;
+        }
+        // Asking for the period in each sample would make a software event ignore it.
+        Rate::Period(period) => attr.sample_period = period,
+        Rate::Unknown => {}
+    }
+}
+
+fn set_call_graph(attr: &mut Attr, call_graph: Option<CallGraph>) {
+    match call_graph {
+        Some(CallGraph::Unwind { stack_size }) if UNWIND_REGISTERS != 0 => {
+            attr.sample_type |= sample_type::REGS_USER | sample_type::STACK_USER;
+            attr.sample_regs_user = UNWIND_REGISTERS;
+            attr.sample_stack_user = stack_size.next_multiple_of(8);
+            if attr.exclude_kernel() == 0 {
+                attr.sample_type |= sample_type::CALLCHAIN;
+                attr.set_exclude_callchain_user(1);
+            }
+        }
+        Some(_) => attr.sample_type |= sample_type::CALLCHAIN,
+        None => {}
+    }
+}
+
+/// Tries the event on ourselves, and finds the most precise form that `:P` can have.
+fn settle_precision(attr: &mut Attr, spec: &EventSpec, core: Option<u32>) -> Result<(), String> {
+    let scope = core.map_or(Scope::Thread(0), |core| Scope::ThreadOnCore { tid: 0, core });
+    let wanted = if spec.modifiers.max_precise { 3 } else { attr.precise_ip() };
+    for level in (0..=wanted).rev() {
+        attr.set_precise_ip(level);
+        match EventFd::open(attr, scope, None) {
+            Ok(_) if level == wanted || spec.modifiers.max_precise => break,
+            Ok(_) => return Err("it cannot be that precise here; :P asks for the most it can".into()),
+            Err(OpenError::Unsupported(_)) if level > 0 => {}
+            Err(error) => return Err(error.to_string()),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,180 @@
+//! Puts the records of all the rings in order of time, and plays them to the recorder.
+
+use std::io;
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use rustc_hash::FxHashMap;
+use wperf_decode::perf::{Header, Layout, OrderedQueue, Record, SampleRecord, kind};
+use wperf_profile::{EventId, Sample};
+
+use crate::linux::mappings::Snapshot;
+use crate::linux::pipeline::Replay;
+use crate::linux::recorder::Recorder;
+use crate::linux::sys;
+
+/// What the draining thread sends.
+pub enum Message {
+    /// Processes that were running already. Every sample is later than this news of them.
+    Running(Vec<Snapshot>),
+    /// Measuring begins at this time.
+    Began(u64),
+    /// What the rings held. Unless it is whole, earlier samples are still to come.
+    Round { samples: Vec<u8>, sideband: Vec<u8>, is_whole: bool },
+}
+
+/// How to read the samples of one planned event.
+#[derive(Clone, Copy)]
+pub struct Source {
+    pub event: EventId,
+    pub layout: Layout,
+    /// The weight of a sample that does not carry its own.
+    pub period: u64,
+}
+
+/// A record that waits for its turn.
+struct Held {
+    round: Rc<Vec<u8>>,
+    range: Range<usize>,
+}
+
+pub struct RecordReplay {
+    queue: OrderedQueue<Held>,
+    player: Player,
+}
+
+/// Applies records that are in order.
+struct Player {
+    /// The layout of all records but samples, and of the first fields of those.
+    common: Layout,
+    sources: FxHashMap<u64, Source>,
+    /// Where two copies of an event may be on one thread: the ID that it is sampled through, for
+    /// each event and core.
+    chosen_ids: Option<FxHashMap<u32, FxHashMap<(EventId, Option<u32>), u64>>>,
+    began: u64,
+    /// The time of day at which the records' clock read zero.
+    boot: Option<SystemTime>,
+    lost_sideband: u64,
+}
+
+impl RecordReplay {
+    pub fn new(common: Layout, sources: FxHashMap<u64, Source>, may_overlap: bool) -> Self {
+        let boot = SystemTime::now().checked_sub(Duration::from_nanos(sys::monotonic_now()));
+        let chosen_ids = may_overlap.then(FxHashMap::default);
+        let player = Player { common, sources, chosen_ids, began: 0, boot, lost_sideband: 0 };
+        Self { queue: OrderedQueue::default(), player }
+    }
+
+    /// How many records of mappings, names, forks and exits found their ring full.
+    pub fn lost_sideband(&self) -> u64 {
+        self.player.lost_sideband
+    }
+
+    /// Queues the records in `bytes`, and returns the number that they say were lost.
+    fn enqueue(&mut self, bytes: Vec<u8>) -> u64 {
+        let (round, layout) = (Rc::new(bytes), &self.player.common);
+        let (mut start, mut lost) = (0, 0);
+        while let Some(header) = round.get(start..).and_then(Header::parse) {
+            let range = start..start + usize::from(header.size).max(Header::LEN);
+            let Some(record) = round.get(range.clone()) else { break };
+            start = range.end;
+            if header.kind != kind::LOST {
+                let time = layout.time_of(record).unwrap_or(0);
+                self.queue.push(time, Held { round: Rc::clone(&round), range });
+            } else if let Some(Record::Lost(count)) = Record::parse(record, layout) {
+                lost += count;
+            }
+        }
+        lost
+    }
+}
+
+impl Replay for RecordReplay {
+    type Message = Message;
+
+    fn take(&mut self, message: Message, recorder: &mut Recorder) -> io::Result<()> {
+        match message {
+            Message::Running(processes) => processes.iter().for_each(|each| recorder.adopt(each)),
+            Message::Began(time) => self.player.began = time,
+            Message::Round { samples, sideband, is_whole } => {
+                self.player.lost_sideband += self.enqueue(sideband);
+                recorder.profile.run.losses.dropped_samples += self.enqueue(samples);
+                if is_whole {
+                    self.player.play_all(self.queue.finish_round(), recorder)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, recorder: &mut Recorder) -> io::Result<()> {
+        self.player.play_all(self.queue.take_until(u64::MAX), recorder)
+    }
+}
+
+impl Player {
+    fn play_all(
+        &mut self,
+        mut records: impl Iterator<Item = (u64, Held)>,
+        recorder: &mut Recorder,
+    ) -> io::Result<()> {
+        records.try_for_each(|(time, held)| self.play(time, &held.round[held.range], recorder))
+    }
+
+    fn play(&mut self, time: u64, bytes: &[u8], recorder: &mut Recorder) -> io::Result<()> {
+        let source = self.common.id_of(bytes).and_then(|id| self.sources.get(&id)).copied();
+        let layout = source.map_or(self.common, |source| source.layout);
+        let losses = &mut recorder.profile.run.losses;
+        match (Record::parse(bytes, &layout), source) {
+            (Some(Record::Sample(record)), Some(source)) => self.sample(&record, source, recorder)?,
+            (Some(Record::Sample(_)) | None, _) => losses.dropped_samples += 1,
+            (Some(Record::LostSamples(count)), _) => losses.dropped_samples += count,
+            (Some(Record::Throttle), _) => losses.throttles += 1,
+            (Some(record), _) => self.follow(time, record, recorder),
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, time: u64, record: Record, recorder: &mut Recorder) {
+        match record {
+            Record::Mmap(mmap) => {
+                recorder.map(&mmap, self.boot.map(|boot| boot + Duration::from_nanos(time)));
+            }
+            Record::Comm(comm) => recorder.rename(comm.pid, comm.tid, &comm.name, comm.is_exec),
+            Record::Fork(task) => recorder.tracker.fork(task),
+            Record::Exit(task) => {
+                recorder.tracker.exit(task.tid);
+                self.chosen_ids.as_mut().map(|chosen| chosen.remove(&task.tid));
+            }
+            Record::Switch(switch) => recorder.tracker.switch(switch),
+            _ => {}
+        }
+    }
+
+    fn sample(
+        &mut self,
+        record: &SampleRecord,
+        source: Source,
+        recorder: &mut Recorder,
+    ) -> io::Result<()> {
+        if self.is_duplicate(record, source.event) {
+            return Ok(());
+        }
+        let Recorder { profile, tracker, unwinder, .. } = recorder;
+        let sample = tracker.sample(profile, source.event, record, Some(unwinder));
+        recorder.push(Sample {
+            time: record.time.map(|time| time.saturating_sub(self.began)),
+            weight: record.period.unwrap_or(source.period),
+            ..sample
+        })
+    }
+
+    fn is_duplicate(&mut self, record: &SampleRecord, event: EventId) -> bool {
+        let (Some(chosen), Some((_, tid)), Some(id)) = (&mut self.chosen_ids, record.task, record.id)
+        else {
+            return false;
+        };
+        *chosen.entry(tid).or_default().entry((event, record.core)).or_insert(id) != id
+    }
+}

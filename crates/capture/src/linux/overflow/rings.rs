@@ -1,0 +1,90 @@
+//! The rings of every core, as large as they need be and may be.
+//!
+//! Samples have rings of their own. If they shared one with the sideband, a burst of them could
+//! crowd out the record of a mapping, and later samples would get the wrong names.
+
+use std::collections::BTreeMap;
+
+use wperf_profile::Rate;
+
+use super::plan::{Planned, Template};
+use crate::linux::perf_event::{EventFd, Scope};
+use crate::linux::ring::Ring;
+use crate::linux::{SamplingError, sys};
+
+/// Sizes of one core's ring of samples. Clearing a large one delays the start.
+const USUAL_LEN: usize = 256 << 10;
+const MAX_LEN: usize = 16 << 20;
+const MIN_LEN: usize = 64 << 10;
+const MAX_TOTAL_LEN: usize = 256 << 20;
+const SIDEBAND_LEN: usize = 128 << 10;
+
+/// Nothing says how often an event with a period will fire, and some fire in bursts.
+const PERIODIC_SAMPLES_PER_SECOND: u64 = 100_000;
+
+/// The rings, by core.
+pub struct Rings {
+    pub samples: BTreeMap<u32, Ring>,
+    pub sideband: BTreeMap<u32, Ring>,
+}
+
+impl Rings {
+    /// Maps rings for the samples of the `measured` cores, and the sideband of the `online` ones.
+    pub fn map(
+        events: &[Planned],
+        template: Template,
+        measured: &[u32],
+        online: &[u32],
+    ) -> Result<Self, SamplingError> {
+        let mut len = wanted_len(events, measured.len());
+        loop {
+            // An ordinary user may lock 516 KB a core and then RLIMIT_MEMLOCK, less whatever that
+            // user's other profilers have. Only trying tells how much is left.
+            let map_all = || {
+                let sideband = map_each(template, online, (len / 2).min(SIDEBAND_LEN))?;
+                Ok(Self { sideband, samples: map_each(template, measured, len)? })
+            };
+            match map_all() {
+                Err(SamplingError::Buffers(_)) if len > MIN_LEN => len /= 2,
+                result => return result,
+            }
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Ring> {
+        self.samples.values().chain(self.sideband.values())
+    }
+}
+
+/// Room for an eighth of a second, which is several times as long as a ring goes undrained.
+fn wanted_len(events: &[Planned], cores: usize) -> usize {
+    let bytes_per_second = |planned: &Planned| {
+        let Some(attr) = planned.variants.first().map(|variant| &variant.attr) else { return 0 };
+        let has_chain = attr.sample_type & wperf_decode::perf::sample_type::CALLCHAIN != 0;
+        let size = 64 + u64::from(attr.sample_stack_user) + if has_chain { 512 } else { 0 };
+        match planned.event.rate {
+            Rate::Frequency(frequency) => size.saturating_mul(frequency),
+            _ => size * PERIODIC_SAMPLES_PER_SECOND,
+        }
+    };
+    let wanted = events.iter().map(bytes_per_second).fold(0, u64::saturating_add) / 8;
+    let share = (MAX_TOTAL_LEN / cores.max(1)).clamp(USUAL_LEN, MAX_LEN);
+    (wanted as usize).clamp(USUAL_LEN, 1 << share.ilog2()).next_power_of_two()
+}
+
+fn map_each(
+    template: Template,
+    cores: &[u32],
+    len: usize,
+) -> Result<BTreeMap<u32, Ring>, SamplingError> {
+    let len = len.max(sys::page_size());
+    let mut attr = template.0;
+    attr.set_watermark(1);
+    attr.wakeup_watermark = (len / 4).min(1 << 20) as u32;
+    let map = |&core: &u32| {
+        // An event on one of the target's threads would hang up when that thread exits.
+        let owner = EventFd::open(&attr, Scope::ThreadOnCore { tid: 0, core }, None)?;
+        Ok((core, Ring::map(owner, len).map_err(SamplingError::Buffers)?))
+    };
+    cores.iter().map(map).collect()
+}

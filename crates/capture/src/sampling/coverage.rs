@@ -1,0 +1,197 @@
+//! Saying so when the samples tell little of a run, and why.
+
+use wperf_profile::{Event, EventId, EventKind, Profile, Rate, Run, Sample, TableId, WeightUnit};
+
+use super::Request;
+use crate::target::Target;
+
+/// Shares of less time than this, in seconds, are mostly start-up and rounding.
+const SHORT_RUN: f64 = 0.2;
+
+/// Adds up the samples of a run, to compare them with the time that the target used.
+#[derive(Debug, Default)]
+pub struct Coverage {
+    events: Vec<Total>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Total {
+    samples: u64,
+    weight: u64,
+}
+
+/// A target's times, in seconds.
+#[derive(Clone, Copy)]
+struct Times {
+    wall: f64,
+    user: f64,
+    system: f64,
+}
+
+impl Coverage {
+    /// Counts `samples`.
+    pub fn add(&mut self, samples: &[Sample]) {
+        for sample in samples {
+            let index = sample.event.index();
+            if index >= self.events.len() {
+                self.events.resize(index + 1, Total::default());
+            }
+            let total = &mut self.events[index];
+            total.samples += 1;
+            total.weight = total.weight.saturating_add(sample.weight);
+        }
+    }
+
+    /// The number of samples so far.
+    pub fn samples(&self) -> u64 {
+        self.events.iter().map(|total| total.samples).sum()
+    }
+
+    /// What a reader should know of the finished run in `profile`.
+    pub fn warnings(&self, request: &Request, profile: &Profile) -> Vec<String> {
+        let run = &profile.run;
+        let times = Times::of(run).filter(|_| !matches!(request.target, Target::System(_)));
+        let warning = |(id, event): (EventId, &Event)| {
+            match self.events.get(id.index()).filter(|total| total.samples > 0) {
+                None => Some(format!(
+                    "no samples of '{}' were taken: {}",
+                    event.name,
+                    why_none(event, request, run, times)
+                )),
+                Some(total) => why_few(seconds_sampled(event, *total)?, request, run, times?),
+            }
+        };
+        let events = profile.events.iter().filter(|(_, event)| event.kind != EventKind::Spe);
+        events.filter_map(warning).collect()
+    }
+}
+
+impl Times {
+    fn of(run: &Run) -> Option<Self> {
+        let seconds = |nanoseconds: Option<u64>| Some(nanoseconds? as f64 / 1e9);
+        Some(Self {
+            wall: seconds(run.outcome.wall_time)?,
+            user: seconds(run.outcome.user_time)?,
+            system: seconds(run.outcome.system_time)?,
+        })
+    }
+
+    /// The time in which a sample could have been taken.
+    fn measured(self, run: &Run) -> f64 {
+        self.user + if run.kernel_mode { self.system } else { 0.0 }
+    }
+
+    fn mostly_waiting(self, sampled: f64) -> Option<String> {
+        let busy = (self.user + self.system).max(sampled);
+        (self.wall > SHORT_RUN && busy < self.wall / 10.0).then(|| {
+            format!(
+                "the program was on a CPU for only {:.0}% of its {:.2} s; `-e wall-clock` shows \
+                 where it waits",
+                busy / self.wall * 100.0,
+                self.wall
+            )
+        })
+    }
+
+    fn mostly_in_kernel(self, run: &Run) -> Option<String> {
+        (!run.kernel_mode && self.system > SHORT_RUN.max(self.user)).then(|| {
+            format!(
+                "the program spent {:.0}% of its CPU time in the kernel, which the samples leave \
+                 out; add -k to see it",
+                self.system / (self.user + self.system) * 100.0
+            )
+        })
+    }
+}
+
+fn measures_cpu_time(event: &Event) -> bool {
+    let is_cycles = event.name.split(':').next() == Some("cycle");
+    event.kind == EventKind::Overflow && (event.unit == WeightUnit::Nanoseconds || is_cycles)
+}
+
+/// The CPU time that the samples stand for, where the event can tell.
+fn seconds_sampled(event: &Event, total: Total) -> Option<f64> {
+    // With a modifier, the user may have chosen a part of the time.
+    if !measures_cpu_time(event) || event.name.contains(':') {
+        return None;
+    }
+    match (event.unit, event.rate) {
+        (WeightUnit::Nanoseconds, _) => Some(total.weight as f64 / 1e9),
+        (_, Rate::Frequency(frequency)) => Some(total.samples as f64 / frequency as f64),
+        _ => None,
+    }
+}
+
+fn on_other_cores(request: &Request) -> Option<String> {
+    (!request.cores.is_empty() && request.target.launch().is_none())
+        .then(|| "the process may have run on other cores than those of -c; leave -c out".into())
+}
+
+fn why_none(event: &Event, request: &Request, run: &Run, times: Option<Times>) -> String {
+    let idle = times.filter(|_| measures_cpu_time(event)).and_then(|times| {
+        let is_brief = times.measured(run) < 0.01;
+        let brief = "the program ran too briefly; give it more work, or sample faster with -F";
+        (times.mostly_waiting(0.0).or_else(|| times.mostly_in_kernel(run)))
+            .or_else(|| is_brief.then(|| brief.into()))
+    });
+    idle.or_else(|| on_other_cores(request)).unwrap_or_else(|| match (event.rate, event.unit) {
+        (Rate::Period(period @ 2..), _) => {
+            format!("it occurred fewer than {period} times; give a shorter period, as in EVENT:N")
+        }
+        (_, WeightUnit::Nanoseconds) => "nothing ran that this user may measure".into(),
+        _ => "it never occurred, or its counter does not work, as in many virtual machines; \
+              `-e cpu-clock` needs no counter"
+            .into(),
+    })
+}
+
+fn why_few(sampled: f64, request: &Request, run: &Run, times: Times) -> Option<String> {
+    let measured = times.measured(run);
+    let missed = || {
+        let likely = "it may have run as another user, or samples were dropped";
+        format!(
+            "the samples cover only {:.0}% of the program's CPU time: {}",
+            sampled / measured * 100.0,
+            on_other_cores(request).as_deref().unwrap_or(likely)
+        )
+    };
+    (times.mostly_waiting(sampled).or_else(|| times.mostly_in_kernel(run)))
+        .or_else(|| (measured > SHORT_RUN && sampled < measured / 2.0).then(missed))
+}
+
+#[cfg(test)]
+mod tests {
+    use wperf_profile::{AddressSpace, Outcome, RuntimeAddress};
+
+    use super::*;
+
+    /// The warnings for `samples` of `event` at 1 kHz, in a run of wall, user and system seconds.
+    fn warnings(event: &str, samples: usize, seconds: [f64; 3]) -> String {
+        let mut profile = Profile::default();
+        let [wall_time, user_time, system_time] = seconds.map(|time| Some((time * 1e9) as u64));
+        profile.run.outcome = Outcome { ending: None, wall_time, user_time, system_time };
+        let event = Event { rate: Rate::Frequency(1000), ..Event::named(event) };
+        let event = profile.events.intern(event);
+        let sample = profile.sample_at(event, &AddressSpace::default(), RuntimeAddress(1));
+        let mut coverage = Coverage::default();
+        coverage.add(&vec![sample; samples]);
+        coverage.warnings(&Request::new(Target::Process(1)), &profile).join("\n")
+    }
+
+    #[test]
+    fn each_shortfall_gets_its_own_reason() {
+        assert_eq!(warnings("cycle", 990, [1.0, 1.0, 0.0]), "");
+        assert_eq!(warnings("ld_spec", 3, [1.0, 1.0, 0.0]), "");
+        for (samples, seconds, expected) in [
+            (0, [1.0, 1.0, 0.0], "`-e cpu-clock` needs no counter"),
+            (0, [0.001, 0.001, 0.0], "ran too briefly"),
+            (0, [2.0, 0.0, 0.0], "only 0% of its 2.00 s; `-e wall-clock`"),
+            (100, [2.0, 0.1, 0.0], "only 5% of its 2.00 s"),
+            (100, [1.0, 0.1, 0.9], "90% of its CPU time in the kernel"),
+            (100, [1.0, 1.0, 0.0], "cover only 10%"),
+        ] {
+            let warnings = warnings("cycle", samples, seconds);
+            assert!(warnings.contains(expected), "{expected}: {warnings}");
+        }
+    }
+}
