@@ -17,6 +17,9 @@ use self::formulas::Formulas;
 pub use self::formulas::MetricValue;
 pub use self::topdown::{Branch, Topdown};
 
+const L3_METRIC: &str = "l3_cache";
+const MEMORY_METRIC: &str = "ddr_bw";
+
 /// The events of a run, and what is to be computed from them.
 #[derive(Clone, Debug)]
 pub struct Analysis {
@@ -97,6 +100,9 @@ impl Places {
 }
 
 impl Analysis {
+    /// The metrics that have values, though a catalog gives them no formula.
+    pub const UNCORE_METRICS: [&str; 2] = [L3_METRIC, MEMORY_METRIC];
+
     /// An analysis that computes no metrics.
     pub fn plain(events: &[CountedEvent]) -> Self {
         Self {
@@ -121,8 +127,8 @@ impl Analysis {
         let mut metrics: Vec<&Metric> = Vec::new();
         for name in names.iter().flat_map(|list| list.split(',')).map(str::trim) {
             match name {
-                "l3_cache" => analysis.wants_l3 = true,
-                "ddr_bw" => analysis.wants_memory = true,
+                L3_METRIC => analysis.wants_l3 = true,
+                MEMORY_METRIC => analysis.wants_memory = true,
                 _ => match catalog.expand_metrics(&[name.to_owned()]) {
                     Ok(found) => metrics.extend(found),
                     Err(_) => warnings.push(format!(

@@ -225,8 +225,9 @@ fn times(run: &Run, counts: &Counts, summary: &Summary) -> String {
     for (time, what) in [(run.outcome.user_time, "user"), (run.outcome.system_time, "sys")] {
         text.extend(time.map(|time| seconds_line(time / summed, what)));
     }
-    if run.outcome.ending == Some(Ending::Interrupted) {
-        text += "\nThe run was interrupted.\n";
+    match run.outcome.ending {
+        None | Some(Ending::Exited(0) | Ending::Timeout) => {}
+        Some(ending) => text += &format!("\nnote: {ending}\n"),
     }
     text
 }

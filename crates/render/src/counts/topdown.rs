@@ -15,6 +15,8 @@ use crate::table::Table;
 pub struct Rerun {
     /// Flags that `stat`, `record` and `sample` share, such as `-c 0` or `--pid 12`.
     pub flags: Vec<String>,
+    /// Whether all that runs is measured.
+    pub whole_system: bool,
     /// The program to launch, if any.
     pub command: Vec<String>,
     /// Whether the shell is Windows's.
@@ -25,20 +27,23 @@ impl Rerun {
     /// As much as a saved run tells.
     pub fn of(run: &Run) -> Self {
         let mut flags = Vec::new();
-        if run.command.is_empty() {
-            flags.push("-a".into());
-        }
         if !run.cores.is_empty() {
             let cores: Vec<_> = run.cores.iter().map(u32::to_string).collect();
             flags.extend(["-c".into(), cores.join(",")]);
         }
         flags.extend(run.kernel_mode.then(|| "-k".into()));
-        Self { flags, command: run.command.clone(), for_windows: run.host.os == "windows" }
+        Self {
+            flags,
+            whole_system: run.command.is_empty(),
+            command: run.command.clone(),
+            for_windows: run.host.os == "windows",
+        }
     }
 
     fn line(&self, words: &[&str]) -> String {
         let separator = (!self.command.is_empty()).then_some("--");
         let words = (words.iter().copied())
+            .chain(self.whole_system.then_some("-a"))
             .chain(self.flags.iter().map(String::as_str))
             .chain(separator)
             .chain(self.command.iter().map(String::as_str));

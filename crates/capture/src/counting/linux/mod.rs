@@ -1,6 +1,128 @@
 //! Counting through perf_event.
 
+mod counters;
+mod events;
+mod presence;
+
+use std::time::{Duration, Instant};
+
+use wperf_profile::counts::{Block, CountedEvent};
+use wperf_profile::{Ending, Outcome};
+
+use self::counters::Counters;
+use self::events::Events;
+use super::{Counter, Request, Session};
+use crate::linux::Subject;
+use crate::machine::sysfs::Sysfs;
+use crate::{BackendError, Stop};
+
 /// Counts on Linux.
 pub struct LinuxCounter;
 
-impl super::Counter for LinuxCounter {}
+impl Counter for LinuxCounter {
+    fn prepare(&self, request: Request) -> Result<Box<dyn Session>, BackendError> {
+        let events = Events::resolve(&request, &Sysfs::system())?;
+        let mut session = LinuxSession { request, events, run: None, command: Vec::new() };
+        session.run()?;
+        Ok(Box::new(session))
+    }
+
+    fn default_events(&self) -> &'static [&'static str] {
+        const EVENTS: [&str; 7] = [
+            "task-clock",
+            "context-switches",
+            "cpu-migrations",
+            "page-faults",
+            "instructions",
+            "branches",
+            "branch-misses",
+        ];
+        if Sysfs::system().has_core_pmu() { &EVENTS } else { &EVENTS[..4] }
+    }
+}
+
+struct LinuxSession {
+    request: Request,
+    events: Events,
+    run: Option<Run>,
+    command: Vec<String>,
+}
+
+/// One run of the target.
+struct Run {
+    subject: Subject,
+    counters: Counters,
+    ending: Option<Ending>,
+}
+
+impl LinuxSession {
+    /// The run under way, or else a new one, whose program is held before its first instruction.
+    fn run(&mut self) -> Result<&mut Run, BackendError> {
+        let run = match self.run.take() {
+            Some(run) => run,
+            None => {
+                let subject = Subject::acquire(&self.request.target, &self.request.cores)?;
+                let counters = Counters::open(&self.request, &mut self.events, &subject.threads())?;
+                self.command = subject.command().to_vec();
+                Run { subject, counters, ending: None }
+            }
+        };
+        Ok(self.run.insert(run))
+    }
+}
+
+impl Session for LinuxSession {
+    fn backend(&self) -> String {
+        "perf_event".into()
+    }
+
+    fn events(&self) -> Vec<CountedEvent> {
+        self.events.list.iter().map(|event| event.description.clone()).collect()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.events.warnings()
+    }
+
+    fn command(&self) -> Option<Vec<String>> {
+        Some(self.command.clone())
+    }
+
+    fn start(&mut self, stop: &Stop) -> Result<(), BackendError> {
+        let delay = self.request.target.launch().map(|launch| launch.delay);
+        let Run { subject, counters, .. } = self.run()?;
+        if delay == Some(Duration::ZERO) {
+            counters.enable()?;
+            return Ok(subject.start()?);
+        }
+        subject.start()?;
+        if let Some(delay) = delay {
+            subject.wait(Instant::now().checked_add(delay), stop);
+        }
+        subject.begin();
+        Ok(counters.enable()?)
+    }
+
+    fn began(&self) -> Option<Instant> {
+        self.run.as_ref().map(|run| run.subject.began())
+    }
+
+    fn wait(&mut self, limit: Duration) -> Result<Option<Ending>, BackendError> {
+        let run = self.run()?;
+        let ending = run.subject.wait(Instant::now().checked_add(limit), &Stop::default());
+        run.ending = Some(ending).filter(|&ending| ending != Ending::Timeout);
+        Ok(run.ending)
+    }
+
+    fn take(&mut self) -> Result<Vec<Block>, BackendError> {
+        Ok(self.run()?.counters.take()?)
+    }
+
+    fn finish(&mut self) -> Result<Outcome, BackendError> {
+        let Some(run) = self.run.take() else { return Ok(Outcome::default()) };
+        let ending = run.ending.unwrap_or(Ending::Timeout);
+        let outcome = run.subject.outcome(ending);
+        run.subject.finish(ending);
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,194 @@
+//! The events of a plan, as the kernel knows them.
+
+use wperf_pmu::{EventSpec, Selector};
+use wperf_profile::counts::{CountedEvent, Reading, Scope, Source, Unit};
+
+use crate::counting::{Request, describe};
+use crate::linux::perf_event::{self, Attr, EventFd, OpenError, bindings};
+use crate::machine::sysfs::{PerfEvent, PmuKind, ResolveError, Sysfs};
+
+/// The events to count, and what has gone wrong with some of them.
+pub struct Events {
+    pub list: Vec<Event>,
+    /// Whether the cores are of several kinds, each with its own PMU.
+    pub is_hybrid: bool,
+    /// Each cause, with the events that it befell. `EVENT` in it stands for them.
+    troubles: Vec<(String, Vec<String>)>,
+}
+
+pub struct Event {
+    pub description: CountedEvent,
+    /// One for each kind of core, or each instance of a device.
+    pub variants: Vec<Variant>,
+    /// What to report where it has no counter.
+    pub absence: Reading,
+}
+
+/// An event on one PMU.
+pub struct Variant {
+    pub perf: PerfEvent,
+    pub attr: Attr,
+    /// Where its counts are reported, if it is a device's.
+    pub device: Option<Scope>,
+}
+
+impl Variant {
+    pub fn covers(&self, core: u32) -> bool {
+        self.perf.cpus.as_ref().is_none_or(|cpus| cpus.contains(&core))
+    }
+}
+
+impl Events {
+    /// Fails for a mistake in an event, but not for one that this machine or this user cannot count.
+    pub fn resolve(request: &Request, sysfs: &Sysfs) -> Result<Self, ResolveError> {
+        let is_hybrid = sysfs.core_pmus().count() > 1;
+        let mut events = Self { list: Vec::new(), is_hybrid, troubles: Vec::new() };
+        let cycles =
+            EventSpec::new("cycle", Selector::Hardware(bindings::PERF_COUNT_HW_CPU_CYCLES.into()));
+        if let Ok(found) = sysfs.resolve(&cycles) {
+            let event = Event::new(CountedEvent::cycle(), &cycles, found, request, sysfs);
+            events.list.extend(event.is_supported().then_some(event));
+        }
+        for planned in &request.plan.events {
+            let (spec, description) = (&planned.event, describe(planned));
+            let event = match sysfs.resolve(spec) {
+                Ok(found) => {
+                    let event = Event::new(description, spec, found, request, sysfs);
+                    if event.variants.is_empty() {
+                        events.note(
+                            &spec.name,
+                            "EVENT has no device among those of -c and --dmc".into(),
+                        );
+                    }
+                    event
+                }
+                Err(error) if error.is_unsupported() || error.is_denied() => {
+                    events.note(&spec.name, error.to_string().replacen(&spec.name, "EVENT", 1));
+                    let absence = if error.is_denied() {
+                        Reading::NotPermitted
+                    } else {
+                        Reading::NotSupported
+                    };
+                    Event { description, variants: Vec::new(), absence }
+                }
+                Err(error) => return Err(error),
+            };
+            events.note_missing_cores(&event, &request.cores, sysfs);
+            events.list.push(event);
+        }
+        Ok(events)
+    }
+
+    fn note_missing_cores(&mut self, event: &Event, cores: &[u32], sysfs: &Sysfs) {
+        let pmus: Vec<_> = (event.variants.iter())
+            .filter(|variant| variant.perf.kind == PmuKind::Core)
+            .map(|variant| variant.perf.pmu.as_str())
+            .collect();
+        let mut others = sysfs.core_pmus().filter(|pmu| !pmus.contains(&pmu.name.as_str()));
+        if !pmus.is_empty() && others.any(|pmu| pmu.covers(cores)) {
+            let cause = format!("EVENT: counted only on the cores of {}", pmus.join(", "));
+            self.note(&event.description.name, cause);
+        }
+    }
+
+    /// Notes that `cause` befell the event called `name`.
+    pub fn note(&mut self, name: &str, cause: String) {
+        match self.troubles.iter_mut().find(|(known, _)| *known == cause) {
+            Some((_, names)) if names.iter().any(|known| known == name) => {}
+            Some((_, names)) => names.push(name.into()),
+            None => self.troubles.push((cause, vec![name.into()])),
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let sentence = |(cause, names): &(String, Vec<String>)| match &names[..] {
+            [name] => cause.replacen("EVENT", name, 1),
+            names => cause.replacen("EVENT", &format!("each of {}", names.join(", ")), 1),
+        };
+        self.troubles.iter().map(sentence).collect()
+    }
+}
+
+impl Event {
+    fn new(
+        mut description: CountedEvent,
+        spec: &EventSpec,
+        found: Vec<PerfEvent>,
+        request: &Request,
+        sysfs: &Sysfs,
+    ) -> Self {
+        if let Some(first) = found.first() {
+            if first.unit.is_some() || first.scale.is_some() {
+                let name = first.unit.clone().unwrap_or_default();
+                description.unit = Some(Unit { name, scale: first.scale.unwrap_or(1.0) });
+            }
+            if description.source == Source::Kernel && first.kind != PmuKind::Other {
+                description.source =
+                    if first.kind == PmuKind::Core { Source::Core } else { Source::Uncore };
+            }
+        }
+        let kernel_mode = request.kernel_mode || happens_in_the_kernel(&spec.selector);
+        let variant = |(index, perf): (u32, PerfEvent)| Variant {
+            attr: attr_for(&perf, spec, kernel_mode),
+            device: device(&description.source, index, &perf, sysfs),
+            perf,
+        };
+        let mut variants: Vec<_> = (0..).zip(found).map(variant).collect();
+        variants.retain(|variant| is_chosen(variant.device.as_ref(), request));
+        Self { description, variants, absence: Reading::NotSupported }
+    }
+
+    /// A virtual machine may list a PMU that has no counters.
+    fn is_supported(&self) -> bool {
+        let open =
+            |variant: &Variant| EventFd::open(&variant.attr, perf_event::Scope::Thread(0), None);
+        self.variants.iter().any(|variant| !matches!(open(variant), Err(OpenError::Unsupported(_))))
+    }
+}
+
+fn attr_for(perf: &PerfEvent, spec: &EventSpec, kernel_mode: bool) -> Attr {
+    let mut attr = Attr::default();
+    perf_event::select(&mut attr, perf, spec, kernel_mode);
+    // A device cannot tell user from kernel, and refuses to be asked to. Nor can `msr` and its like.
+    if perf.kind != PmuKind::Core && perf.perf_type >= bindings::PERF_TYPE_MAX {
+        attr.set_exclude_kernel(0);
+        attr.set_exclude_hv(0);
+    }
+    attr
+}
+
+/// Whether leaving the kernel out would make the event read 0.
+fn happens_in_the_kernel(selector: &Selector) -> bool {
+    let ids = [
+        bindings::PERF_COUNT_SW_CONTEXT_SWITCHES,
+        bindings::PERF_COUNT_SW_CPU_MIGRATIONS,
+        bindings::PERF_COUNT_SW_CGROUP_SWITCHES,
+    ];
+    match selector {
+        Selector::Software(id) => ids.map(u64::from).contains(id),
+        other => matches!(other, Selector::Tracepoint { .. }),
+    }
+}
+
+fn device(source: &Source, index: u32, perf: &PerfEvent, sysfs: &Sysfs) -> Option<Scope> {
+    match source {
+        Source::Dsu => {
+            let cores = sysfs.pmu(&perf.pmu).map(|pmu| pmu.associated_cores());
+            Some(Scope::Cluster { index, cores: cores.unwrap_or_default() })
+        }
+        Source::DmcClk | Source::DmcClkDiv2 => Some(Scope::Channel(index)),
+        Source::Uncore => Some(Scope::Device(perf.pmu.clone())),
+        _ => None,
+    }
+}
+
+/// False for the cluster of other cores than those of `-c`, and another controller than `--dmc`'s.
+fn is_chosen(device: Option<&Scope>, request: &Request) -> bool {
+    match device {
+        Some(Scope::Cluster { cores, .. }) if !cores.is_empty() && !request.cores.is_empty() => {
+            cores.iter().any(|core| request.cores.contains(core))
+        }
+        Some(Scope::Channel(index)) => request.memory_controller.is_none_or(|it| it == *index),
+        _ => true,
+    }
+}

@@ -1,0 +1,165 @@
+//! The `stat` command.
+
+mod args;
+mod report;
+mod timeline;
+
+use std::fs::File;
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use wperf_analysis::counts::Analysis;
+use wperf_capture::counting::{self, Request, Rhythm, Session};
+use wperf_pmu::{Catalog, Plan};
+use wperf_profile::counts::Counts;
+use wperf_profile::format::Writer;
+use wperf_profile::{Ending, Profile, Run, Sample, SampleSink};
+use wperf_render::counts::Rerun;
+
+pub use self::args::Args;
+use self::report::Report;
+pub use self::report::{analysis_of, show_saved};
+use self::timeline::TimelineFiles;
+use crate::cli::context::Context;
+use crate::cli::files;
+
+pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let rhythm = args.rhythm()?;
+    let (mut session, mut profile, analysis) = prepare(&args, context)?;
+    let timeline = match rhythm {
+        Rhythm::Timeline(timeline) => {
+            Some(TimelineFiles::plan(&args, context, timeline, &analysis)?)
+        }
+        Rhythm::Runs { .. } => None,
+    };
+    let wants_json = timeline.as_ref().is_none_or(TimelineFiles::leaves_room_for_json);
+    if wants_json {
+        context.output.check()?;
+    }
+    let mut sinks = Sinks { recording: create_recording(&args)?, timeline };
+
+    // A run can be long, so what is already known to be wrong with it is said at once.
+    let shown = profile.warnings.len();
+    context.output.warnings(&profile.warnings);
+    let stop = context.stop_on_interrupt()?;
+    if context.output.wants_progress() && args.target(false).launch().is_none() {
+        context.output.note("counting; Ctrl-C ends it");
+    }
+    let measured = counting::measure(&mut *session, rhythm, &mut profile, &mut sinks, &stop);
+    drop(session);
+    let is_timeline = sinks.timeline.is_some();
+    let saved = sinks.finish(&profile);
+
+    // Whatever went wrong, the rounds before it are reported.
+    if let Some(counts) = profile.counts.as_ref().filter(|counts| !counts.rounds.is_empty()) {
+        let rerun = args.rerun(Rerun::of(&profile.run));
+        let report = Report::new(&profile, counts, &analysis, Vec::new());
+        if is_timeline {
+            context.output.text(&report.topdown(&rerun))?;
+        } else {
+            context.output.text(&format!("counting ... done\n{}", report.text(&rerun)))?;
+        }
+        report.warn(&context.output, shown, !is_timeline);
+        if wants_json {
+            report.json(&context.output)?;
+        }
+    }
+    measured?;
+    saved?;
+    Ok(if args.exit_code { exit_code(profile.run.outcome.ending) } else { ExitCode::SUCCESS })
+}
+
+/// Makes every check that concerns the machine, and launches nothing.
+fn prepare(args: &Args, context: &Context) -> Result<(Box<dyn Session>, Profile, Analysis)> {
+    let uses_defaults = args.events.is_empty() && args.metrics.is_empty();
+    ensure!(
+        !uses_defaults || args.names_a_target(),
+        "no event specified; name events with -e or metrics with -m, or a program after --"
+    );
+    let (backends, cores) = (context.backends(), args.cores());
+    let catalog = args.cpu.for_machine(&*backends.inspector, &cores)?;
+    let host = backends.inspector.host(&cores).map_err(|error| anyhow!(error))?;
+    let hardware = backends.inspector.hardware(&cores).map_err(|error| anyhow!(error))?;
+    let defaults = [backends.counter.default_events().join(",")];
+    let events = if uses_defaults { &defaults[..] } else { &args.events };
+    let plan = Plan::new(&catalog, events, &args.metrics, hardware.plan_counters())?;
+    ensure!(!plan.events.is_empty(), "no event specified; -e and -m name nothing");
+
+    let target = args.target(context.output.json_owns_stdout());
+    let run = Run {
+        recorder: concat!("wperf ", env!("CARGO_PKG_VERSION")).into(),
+        host,
+        command: target.launch().map(|launch| launch.words()).unwrap_or_default(),
+        cores: cores.clone(),
+        kernel_mode: args.kernel,
+        ..Run::default()
+    };
+    let mut profile = Profile { run, ..Profile::default() };
+    profile.warnings = args.idle_flags().chain(plan.warnings.clone()).collect();
+    let memory_controller = args.memory_controller();
+    let request = Request { target, cores, plan, kernel_mode: args.kernel, memory_controller };
+    let session = backends.counter.prepare(request).map_err(|error| anyhow!(error))?;
+    profile.warnings.extend(session.warnings());
+
+    let events = session.events();
+    let metrics = match uses_defaults {
+        true => Analysis::computable(&events, &catalog),
+        false => with_values(&args.metrics, &catalog),
+    };
+    let (analysis, _) = Analysis::new(&events, &catalog, &metrics);
+    profile.counts = Some(Counts { metrics, cpu_model: Some(catalog.name), ..Counts::default() });
+    Ok((session, profile, analysis))
+}
+
+/// The names in the values of `-m`, less those that are only lists of events.
+fn with_values(lists: &[String], catalog: &Catalog) -> Vec<String> {
+    let names = lists.iter().flat_map(|list| list.split(',')).map(str::trim);
+    let has_value = |name: &&str| {
+        let metric = catalog.metric(name);
+        metric.is_none_or(|metric| metric.formula.is_some())
+            || Analysis::UNCORE_METRICS.contains(name)
+    };
+    names.filter(|name| !name.is_empty()).filter(has_value).map(str::to_owned).collect()
+}
+
+fn create_recording(args: &Args) -> Result<Option<Writer<File>>> {
+    let Some(path) = &args.data else { return Ok(None) };
+    files::check_recording_path(path)?;
+    let writer = Writer::new(files::create_recording(path)?);
+    writer.map(Some).with_context(|| format!("cannot write '{}'", path.display()))
+}
+
+/// As a shell gives it.
+fn exit_code(ending: Option<Ending>) -> ExitCode {
+    match ending {
+        // Windows's statuses are wider than a byte, and a failure must not wrap to 0.
+        Some(Ending::Exited(status)) => u8::try_from(status).unwrap_or(u8::MAX).into(),
+        Some(Ending::Signalled(signal)) => (128 | signal as u8).into(),
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+/// The files that are written as the rounds come.
+struct Sinks<'a> {
+    recording: Option<Writer<File>>,
+    timeline: Option<TimelineFiles<'a>>,
+}
+
+impl Sinks<'_> {
+    fn finish(self, profile: &Profile) -> Result<()> {
+        let recorded = self.recording.map(|writer| writer.finish(profile)).transpose();
+        self.timeline.map(TimelineFiles::finish).transpose()?;
+        recorded.map(drop).context("cannot finish the recording")
+    }
+}
+
+impl SampleSink for Sinks<'_> {
+    fn accept(&mut self, profile: &Profile, _: &[Sample]) -> io::Result<()> {
+        if let Some(recording) = &mut self.recording {
+            recording.accept(profile, &[])?;
+        }
+        let Some(timeline) = &mut self.timeline else { return Ok(()) };
+        timeline.update(profile).map_err(|error| io::Error::other(format!("{error:#}")))
+    }
+}
