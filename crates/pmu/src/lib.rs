@@ -6,6 +6,7 @@
 
 mod catalog;
 mod custom;
+mod describe;
 mod error;
 mod event;
 mod formula;

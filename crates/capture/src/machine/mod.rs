@@ -4,7 +4,8 @@
 pub mod linux;
 pub mod sysfs;
 
-use wperf_pmu::{Catalog, Counters, Unit};
+use wperf_pmu::generic::GenericEvent;
+use wperf_pmu::{Catalog, Counters, EventSpec, Unit};
 use wperf_profile::Host;
 
 use crate::BackendError;
@@ -88,6 +89,18 @@ pub struct UncorePmu {
     pub fixed: usize,
 }
 
+impl UncorePmu {
+    /// The counters that such a unit has when the system does not say.
+    pub fn usual(unit: Unit) -> Self {
+        let (general, fixed) = match unit {
+            Unit::Core | Unit::Dsu => (Counters::USUAL.total, 1),
+            Unit::DmcClk => (2, 0),
+            Unit::DmcClkDiv2 => (8, 0),
+        };
+        Self { unit, general, fixed }
+    }
+}
+
 /// The Statistical Profiling Extension. What the system does not reveal is 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Spe {
@@ -138,6 +151,12 @@ impl Listed {
         let name = unit.event_name(code).map_or_else(|| format!("r{code:x}"), String::from);
         let name = format!("/{}/{name}", unit.name());
         Self { name, code: Some(code.into()), source: Source::Unit(unit) }
+    }
+
+    /// An event that has one name on every CPU.
+    pub fn generic(event: &GenericEvent) -> Self {
+        let unit = EventSpec::new(event.name, event.selector.clone()).unit();
+        Self::named(event.name, unit.map_or(Source::Software, Source::Unit))
     }
 
     /// An event that has a name and no code.

@@ -2,7 +2,7 @@
 
 use wperf_pmu::{Catalog, Unit, parse_event};
 
-use super::resolve::{is_arm, uncore_family};
+use super::resolve::uncore_family;
 use super::{Pmu, PmuKind, Sysfs};
 use crate::machine::{Listed, Source};
 
@@ -21,7 +21,7 @@ impl Sysfs {
             |name: &str| parse_event(catalog, name).is_ok_and(|e| self.resolve(&e).is_ok());
         let aliases = self.aliases();
         let mut events = Vec::new();
-        if self.core_pmus().any(is_arm) {
+        if self.core_pmus().any(Pmu::is_arm) {
             // Of an unknown core's events, only those that it reports itself are certain.
             let is_certain = |name: &String| catalog.is_one_core() || aliases.contains(name);
             let usable = |event: &Listed| is_certain(&event.name) && resolves(&event.name);
@@ -31,7 +31,7 @@ impl Sysfs {
             catalog.event(name).is_none() && wperf_pmu::generic::find(name).is_none()
         };
         events.extend(aliases.iter().filter(is_new).map(|name| Listed {
-            code: self.core_pmus().filter(|pmu| is_arm(pmu)).find_map(|pmu| pmu.event_code(name)),
+            code: self.core_pmus().filter(|pmu| pmu.is_arm()).find_map(|pmu| pmu.event_code(name)),
             ..Listed::named(name, Source::Unit(Unit::Core))
         }));
         events.sort_by_key(|event| (event.code.is_none(), event.code));

@@ -2,6 +2,7 @@
 //!
 //! This only reads files under a given root, so it runs on any host against a made-up tree.
 
+mod checks;
 mod cpu;
 mod events;
 mod pmu;

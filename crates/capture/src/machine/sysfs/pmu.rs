@@ -59,6 +59,11 @@ impl Pmu {
         self.name.rsplit_once('_').filter(|(_, end)| is_instance(end)).map_or(&self.name, |p| p.0)
     }
 
+    /// Whether it is a core PMU that takes Arm's event codes. Apple's, for one, does not.
+    pub fn is_arm(&self) -> bool {
+        self.name.starts_with("armv")
+    }
+
     /// Whether it can count on any of `cores`. An empty list means all.
     pub fn covers(&self, cores: &[u32]) -> bool {
         let covers = |cpus: &Vec<u32>| cores.iter().any(|core| cpus.contains(core));

@@ -177,7 +177,7 @@ impl Sysfs {
         let is_hybrid = self.core_pmus().count() > 1;
         match event.arm_code() {
             // Before Linux 6.6, Arm's driver cannot be told which kind of core is meant.
-            Some(code) if is_hybrid && is_arm(pmu) => self.arm(pmu, event, code),
+            Some(code) if is_hybrid && pmu.is_arm() => self.arm(pmu, event, code),
             _ => {
                 let which = if is_hybrid { u64::from(pmu.perf_type) << 32 } else { 0 };
                 Ok(PerfEvent { perf_type, ..PerfEvent::of(pmu, which | config) })
@@ -186,7 +186,7 @@ impl Sysfs {
     }
 
     fn arm(&self, pmu: &Pmu, event: &EventSpec, code: u16) -> Resolved<PerfEvent> {
-        if !is_arm(pmu) {
+        if !pmu.is_arm() {
             // These two mean the same on every CPU. Any other code would count something else.
             return match code {
                 0x11 => self.generic(pmu, event, HARDWARE, 0),
@@ -262,11 +262,6 @@ impl Sysfs {
 /// The name in sysfs of the PMUs that count a unit's events.
 pub(super) fn uncore_family(unit: Unit) -> &'static str {
     if unit == Unit::Dsu { "arm_dsu" } else { "arm_dmc620" }
-}
-
-/// Whether a core PMU takes Arm's event codes. Apple's, for one, does not.
-pub(super) fn is_arm(pmu: &Pmu) -> bool {
-    pmu.name.starts_with("armv")
 }
 
 /// Whether an Arm core has an event, if sysfs says. It lists what the core itself reports, but

@@ -1,0 +1,212 @@
+//! The `list` command: the events, metrics and groups of this machine or of another CPU.
+
+mod sheet;
+
+use std::collections::HashSet;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+use serde_json::json;
+use wperf_capture::machine::{Inspector, Listed, Source};
+use wperf_pmu::{Catalog, EventInfo, Metric, Text, Unit, generic};
+
+pub use self::sheet::Sheet;
+use crate::cli::context::Context;
+use crate::cli::cpu::CpuArgs;
+use crate::cli::values::{self, Cores};
+
+const EXAMPLES: &str = "\
+Examples:
+  wperf list                            What this machine can measure
+  wperf list -v cache                   Names that contain 'cache', with descriptions
+  wperf list --cpu-model neoverse-v2    The events and metrics of another CPU";
+
+const SPE_ROWS: [[&str; 3]; 6] = [
+    ["arm_spe_0//", "[Kernel PMU event]", "Arm's Statistical Profiling Extension, with no filter"],
+    ["load_filter", "[SPE filter]", "1 keeps loads"],
+    ["store_filter", "[SPE filter]", "1 keeps stores"],
+    ["branch_filter", "[SPE filter]", "1 keeps branches"],
+    ["ts_enable", "[SPE filter]", "1 gives each record a timestamp"],
+    ["min_latency", "[SPE filter]", "Keeps operations that took at least this many cycles"],
+];
+/// Stands for a formula or a unit that a metric does not have.
+const NONE: &str = "---";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Show only names that contain this. Tracepoints are shown only then
+    word: Option<String>,
+    /// The cores to ask about, where there are several kinds
+    #[arg(short = 'c', long = "cpu", value_name = "CORES", value_parser = values::cores)]
+    cores: Option<Cores>,
+    #[command(flatten)]
+    cpu: CpuArgs,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let inspector = context.backends().inspector;
+    let cores = args.cores.unwrap_or_default().0;
+    let catalog = args.cpu.for_machine(&*inspector, &cores)?;
+    let is_other_cpu = args.cpu.names_a_cpu();
+    let listing = Listing {
+        events: events(&*inspector, &catalog, is_other_cpu)?,
+        has_spe: !is_other_cpu && inspector.hardware(&cores).map_err(|e| anyhow!(e))?.spe.is_some(),
+        catalog,
+        word: args.word.map(|word| word.to_lowercase()),
+        verbose: context.common.verbose,
+    };
+    let (events, metrics, groups) = (listing.events(), listing.metrics(), listing.groups());
+    context.output.text(&format!(
+        "\nList of pre-defined events (to be used in -e)\n\n{}\
+         \nList of supported metrics (to be used in -m)\n\n{}\
+         \nList of supported groups of metrics (to be used in -m)\n\n{}{}",
+        events.text(),
+        metrics.text(),
+        groups.text(),
+        listing.hints(),
+    ))?;
+    context.output.json(&json!({
+        "Predefined_Events": events.json(),
+        "Predefined_Metrics": metrics.json(),
+        "Predefined_Groups_of_Metrics": groups.json(),
+    }))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The events that this machine can measure, or else all those of the CPU that the user named.
+pub fn events(
+    inspector: &dyn Inspector,
+    catalog: &Catalog,
+    is_other_cpu: bool,
+) -> Result<Vec<Listed>> {
+    match (is_other_cpu, catalog.is_arm) {
+        (false, _) => inspector.events(catalog).map_err(|error| anyhow!(error)),
+        (true, true) => Ok(Listed::core_events(catalog).collect()),
+        (true, false) => Ok(generic::events().map(Listed::generic).collect()),
+    }
+}
+
+/// A metric's events as `-e` would take them.
+fn event_list(metric: &Metric) -> String {
+    let list = metric.events.join(",");
+    if metric.events.iter().any(|event| event.starts_with('/')) {
+        list
+    } else {
+        format!("{{{list}}}")
+    }
+}
+
+struct Listing {
+    catalog: Catalog,
+    events: Vec<Listed>,
+    has_spe: bool,
+    word: Option<String>,
+    verbose: bool,
+}
+
+impl Listing {
+    fn events(&self) -> Sheet {
+        let index = |code: u64| format!("{code:#06x}");
+        let is_shown = |event: &&Listed| self.word.is_some() || event.source != Source::Tracepoint;
+        let listed = self.events.iter().filter(is_shown).map(|event| {
+            let code = event.code.map(index).unwrap_or_default();
+            [event.name.clone(), code, kind(event.source), self.describe(event)]
+        });
+        let extra = self.catalog.extra_events.iter().map(|event| {
+            let code = index(event.code.into());
+            [event.name.clone(), code, "[core PMU event*]".into(), "<extra event>".into()]
+        });
+        let spe = (SPE_ROWS.iter().filter(|_| self.has_spe))
+            .map(|&[name, kind, description]| [name, "", kind, description].map(String::from));
+        let rows = listed.chain(extra).chain(spe);
+        self.sheet(&["Alias Name", "Raw Index", "Event Type", "Description"], 3, rows)
+            .align_right("Raw Index")
+    }
+
+    fn describe(&self, event: &Listed) -> String {
+        match event.source {
+            _ if !self.verbose => String::new(),
+            Source::Tracepoint => "A tracepoint of the kernel".into(),
+            _ => {
+                let defined = self.catalog.event(&event.name).map(EventInfo::describe);
+                defined.unwrap_or_else(|| Text::of_event(&event.name)).title
+            }
+        }
+    }
+
+    fn metrics(&self) -> Sheet {
+        let rows = self.usable_metrics().into_iter().map(|metric| {
+            let formula = metric.formula.as_ref().map_or(NONE.into(), ToString::to_string);
+            let unit = if metric.unit.is_empty() { NONE } else { &metric.unit }.into();
+            [metric.name.clone(), event_list(metric), formula, unit, metric.describe().description]
+        });
+        self.sheet(&["Metric", "Events", "Formula", "Unit", "Description"], 2, rows)
+    }
+
+    fn groups(&self) -> Sheet {
+        let usable: HashSet<&String> =
+            self.usable_metrics().iter().map(|metric| &metric.name).collect();
+        let rows = self.catalog.groups.iter().filter_map(|group| {
+            let names: Vec<&str> =
+                group.metrics.iter().filter(|m| usable.contains(m)).map(|m| &**m).collect();
+            (!names.is_empty())
+                .then(|| [group.name.clone(), names.join(","), group.describe().description])
+        });
+        self.sheet(&["Group", "Metrics", "Description"], 2, rows)
+    }
+
+    /// A formula needs all its events. A plain set is of use with any of them.
+    fn usable_metrics(&self) -> Vec<&Metric> {
+        let names: HashSet<String> =
+            self.events.iter().map(|event| event.name.to_lowercase()).collect();
+        let is_usable = |metric: &&Metric| {
+            let mut listed = metric.events.iter().map(|event| names.contains(event));
+            match metric.formula {
+                Some(_) => listed.all(|is_listed| is_listed),
+                None => metric.is_custom || listed.any(|is_listed| is_listed),
+            }
+        };
+        self.catalog.metrics.iter().filter(is_usable).collect()
+    }
+
+    /// The rows whose names have the user's word. Only `-v` shows more than `brief` columns.
+    fn sheet<const N: usize>(
+        &self,
+        headers: &[&'static str; N],
+        brief: usize,
+        rows: impl Iterator<Item = [String; N]>,
+    ) -> Sheet {
+        let has_word = |row: &[String; N]| {
+            self.word.as_ref().is_none_or(|word| row[0].to_lowercase().contains(word))
+        };
+        Sheet::new(if self.verbose { headers } else { &headers[..brief] }, rows.filter(has_word))
+    }
+
+    fn hints(&self) -> String {
+        let has = |source| self.events.iter().any(|event| event.source == source);
+        let has_pmu = has(Source::Unit(Unit::Core));
+        let hints = [
+            (
+                has_pmu && !self.catalog.topdown.is_empty(),
+                "-m topdown counts the metrics that find the bottleneck.",
+            ),
+            (has(Source::Tracepoint), "`wperf list :` shows the tracepoints."),
+            (
+                !has_pmu,
+                "There is no PMU to use here: `wperf doctor` says why. --cpu-model lists any CPU's events.",
+            ),
+        ];
+        let shown = hints.into_iter().filter(|(applies, _)| *applies && self.word.is_none());
+        shown.map(|(_, hint)| format!("\n{hint}\n")).collect()
+    }
+}
+
+fn kind(source: Source) -> String {
+    match source {
+        Source::Unit(unit) => format!("[{} PMU event]", unit.name()),
+        Source::KernelPmu => "[Kernel PMU event]".into(),
+        Source::Software => "[software event]".into(),
+        Source::Tracepoint => "[tracepoint]".into(),
+    }
+}
