@@ -7,7 +7,7 @@ mod cpu;
 mod files;
 mod input;
 mod output;
-mod report;
+pub(crate) mod report;
 mod rewrite;
 mod symbols;
 mod values;
