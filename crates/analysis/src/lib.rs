@@ -31,5 +31,5 @@ pub use names::{Function, FunctionId, Line, Location, Names, Naming};
 pub use outline::{Outline, OutlineRow};
 pub use overview::Overview;
 pub use pattern::SymbolPattern;
-pub use tally::{Both, EventTally, Tally};
+pub use tally::{Both, EventTally, Tally, WholeEvent};
 pub use tree::{CallTree, Node};

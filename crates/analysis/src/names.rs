@@ -4,10 +4,12 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use wperf_profile::symbols::{Code, Place, SourceFile, SourceLine, Span};
 use wperf_profile::{
-    FrameId, Identity, ModuleId, ModuleKind, ModuleOffset, ModuleSymbols, Profile, TableId,
+    Caller, FrameId, Identity, ModuleId, ModuleKind, ModuleOffset, ModuleSymbols, Profile, StackId,
+    TableId,
 };
 
 const UNKNOWN: &str = "unknown";
+const CUT: &str = "[cut stack]";
 
 /// How to name frames.
 #[derive(Clone, Copy, Debug, Default)]
@@ -160,6 +162,24 @@ impl<'p> Names<'p> {
     /// The real function at `frame` and then, with [`Naming::inlines`], those inlined there.
     pub fn chain(&self, frame: FrameId) -> impl DoubleEndedIterator<Item = Location<'p>> {
         self.chain_of(self.profile.frames[frame].module, self.spans[frame.index()])
+    }
+
+    /// The functions of `stack`, outermost first. `None` stands for callers that were lost.
+    pub fn path(&self, stack: StackId) -> Vec<Option<FunctionId>> {
+        let (mut path, mut caller) = (Vec::new(), Caller::Stack(stack));
+        while let Caller::Stack(id) = caller {
+            let stack = self.profile.stacks[id];
+            path.extend(self.chain(stack.frame).rev().map(|location| Some(location.function)));
+            caller = stack.caller;
+        }
+        path.extend((caller == Caller::Cut).then_some(None));
+        path.reverse();
+        path
+    }
+
+    /// What reports call a step of a [`Self::path`].
+    pub fn symbol(&self, step: Option<FunctionId>) -> &str {
+        step.map_or(CUT, |function| &self.function(function).symbol)
     }
 
     /// The address that reports show: as the linker stated it, less a PE file's image base.

@@ -10,6 +10,8 @@ use wperf_profile::{
 
 use crate::Cost;
 
+const SPE_EVENT: &str = "arm_spe";
+
 /// The cost of each distinct stack, for each event.
 #[derive(Debug, Default)]
 pub struct Tally {
@@ -18,7 +20,7 @@ pub struct Tally {
 }
 
 /// The cost of each distinct stack of one event.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct EventTally {
     /// The event.
     pub event: EventId,
@@ -28,6 +30,17 @@ pub struct EventTally {
     pub stacks: FxHashMap<StackId, Cost>,
     /// How many samples each run-time address has, if [`Tally::keeping_addresses`] asked for it.
     pub addresses: FxHashMap<(RuntimeAddress, FrameId), u64>,
+}
+
+/// An event as the user asked for it: for SPE, all of its groups.
+#[derive(Debug)]
+pub struct WholeEvent<'p> {
+    /// Its name.
+    pub name: &'p str,
+    /// The profile's events that make it up.
+    pub parts: Vec<EventId>,
+    /// Their samples, under the ID of the first.
+    pub tally: EventTally,
 }
 
 impl Tally {
@@ -44,6 +57,28 @@ impl Tally {
             (event.name != "cycle", event.code.unwrap_or(u64::MAX))
         });
         events
+    }
+
+    /// The same as [`Self::events`], but with all of SPE's groups as one event.
+    pub fn whole_events<'p>(&self, profile: &'p Profile) -> Vec<WholeEvent<'p>> {
+        let mut whole: Vec<WholeEvent> = Vec::new();
+        for part in self.events(profile) {
+            let event = &profile.events[part.event];
+            let name = if event.kind == EventKind::Spe { SPE_EVENT } else { &event.name };
+            match whole.iter_mut().find(|whole| whole.name == SPE_EVENT && name == SPE_EVENT) {
+                Some(spe) => {
+                    spe.parts.push(part.event);
+                    spe.tally.total += part.total;
+                    for (&stack, &cost) in &part.stacks {
+                        *spe.tally.stacks.entry(stack).or_default() += cost;
+                    }
+                }
+                None => {
+                    whole.push(WholeEvent { name, parts: vec![part.event], tally: part.clone() })
+                }
+            }
+        }
+        whole
     }
 
     /// The number of samples of all events.

@@ -26,9 +26,6 @@ pub struct Node {
 }
 
 impl CallTree {
-    /// What reports call the node that stands for the lost part of cut stacks.
-    pub const CUT: &str = "[cut stack]";
-
     /// Builds the tree, visiting each distinct stack once.
     pub fn new(names: &Names, event: &EventTally) -> Self {
         let stacks = &names.profile().stacks;

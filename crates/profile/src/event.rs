@@ -63,3 +63,14 @@ pub enum WeightUnit {
     /// Nothing but the sample itself: the period is unknown, and each weight is 1.
     Samples,
 }
+
+impl WeightUnit {
+    /// The unit as a plural noun.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Events => "events",
+            Self::Nanoseconds => "nanoseconds",
+            Self::Samples => "samples",
+        }
+    }
+}

@@ -6,7 +6,7 @@ use wperf_analysis::{
     CallTree, Cost, EventTally, FunctionCost, FunctionTable, Listings, Names, Overview,
 };
 use wperf_profile::symbols::SourceFile;
-use wperf_profile::{EventId, EventKind, TableId, WeightUnit};
+use wperf_profile::{EventId, EventKind, TableId};
 
 use super::catalog::Catalog;
 use super::{
@@ -84,11 +84,7 @@ impl Builder<'_> {
                 EventKind::WallClock => "wall_clock",
                 EventKind::Spe => "spe",
             },
-            unit: match event.unit {
-                WeightUnit::Events => "events",
-                WeightUnit::Nanoseconds => "nanoseconds",
-                WeightUnit::Samples => "samples",
-            },
+            unit: event.unit.name(),
             period: tally.period(profile),
             samples: tally.total.samples,
             weight: tally.total.weight,

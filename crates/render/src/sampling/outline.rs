@@ -11,7 +11,7 @@ use crate::table::Align::{Left, Right};
 use crate::table::Table;
 
 /// Deeper rows show their depth as a number, so that they stay on the screen.
-const MAX_INDENT: usize = 48;
+const MAX_INDENT: usize = 40;
 
 /// Which way to read the stacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -66,10 +66,6 @@ fn rows(report: &Report, event: &EventTally, view: Direction, min_percent: f64) 
     }
 }
 
-fn symbol<'a>(report: &Report<'a>, row: &OutlineRow) -> &'a str {
-    row.function.map_or(CallTree::CUT, |function| &report.names.function(function).symbol)
-}
-
 /// A section for each event, without the branches below `min_percent`.
 pub fn outline_text(report: &Report, view: Direction, min_percent: f64) -> String {
     let (title, marker) = match view {
@@ -84,11 +80,11 @@ pub fn outline_text(report: &Report, view: Direction, min_percent: f64) -> Strin
                 0 => String::new(),
                 _ => format!("{:.2}", cost.percent_of(event.total)),
             };
-            let indent = " ".repeat(row.depth.min(MAX_INDENT));
+            let indent = "| ".repeat(row.depth.min(MAX_INDENT));
             let depth =
                 if row.depth > MAX_INDENT { format!("[{}] ", row.depth) } else { "".into() };
             let marker = if row.depth == 0 { "" } else { marker };
-            let label = format!("{indent}{depth}{marker}{}", symbol(report, &row));
+            let label = format!("{indent}{depth}{marker}{}", report.names.symbol(row.function));
             table.row([percent(row.total), percent(row.own), row.total.samples.to_string(), label]);
         }
         let title = format!("{title} down to {min_percent}%");
@@ -111,7 +107,7 @@ pub fn outline_document<'a>(
         rows: (rows(report, event, view, min_percent).iter())
             .map(|row| Row {
                 depth: row.depth,
-                symbol: symbol(report, row),
+                symbol: report.names.symbol(row.function),
                 percent: six_digits(row.total.percent_of(event.total)),
                 samples: row.total.samples,
                 weight: row.total.weight,

@@ -1,0 +1,187 @@
+//! Compares sampled events, by function and by line.
+
+use indexmap::IndexSet;
+use wperf_profile::WeightUnit;
+
+use super::noise::{Mean, Threshold};
+use super::snapshot::{LineKey, Sampled, SampledLine, Snapshot};
+use super::{Amount, Basis, Change, EventDiff, FunctionDiff, LineDiff, TreeDiff, Verdict, growth};
+use crate::Cost;
+
+/// Between runs of one program, the odds of a sample falling in a function wander by up to this
+/// fraction more than sampling explains.
+const SHARE_DRIFT: f64 = 0.12;
+/// Costs wander by at least this fraction, even if a few runs happen to agree closely.
+const COST_DRIFT: f64 = 0.02;
+/// No change smaller than this fraction of the whole program is called real.
+const LEAST_CHANGE: f64 = 0.005;
+
+pub fn compare(
+    before: &[Snapshot],
+    after: &[Snapshot],
+    warnings: &mut Vec<String>,
+) -> Vec<EventDiff> {
+    let names: IndexSet<_> = before.iter().chain(after).flat_map(|run| run.events.keys()).collect();
+    let mut events = Vec::new();
+    for name in names {
+        let runs = [before, after].map(|side| side.iter().filter_map(|run| run.events.get(name)));
+        let runs = runs.map(Vec::from_iter);
+        if runs[0].len() + runs[1].len() < before.len() + after.len() {
+            warnings.push(format!(
+                "runs that have no samples of {name} are left out of its comparison"
+            ));
+        }
+        let Some(unit) = runs[0].first().zip(runs[1].first()).map(|(run, _)| run.unit) else {
+            continue;
+        };
+        if runs.iter().flatten().any(|run| run.unit != unit) {
+            warnings
+                .push(format!("{name} is not compared, as the files weigh it in different units"));
+            continue;
+        }
+        events.push(Sides { runs }.compare(name, unit));
+    }
+    events
+}
+
+/// The runs of one event, before and after.
+struct Sides<'a> {
+    runs: [Vec<&'a Sampled>; 2],
+}
+
+/// Some code's samples on one side.
+struct Measure {
+    cost: Mean,
+    pooled: Cost,
+    whole: Cost,
+}
+
+impl Measure {
+    fn share(&self) -> f64 {
+        self.pooled.percent_of(self.whole) / 100.0
+    }
+
+    /// The variance that sampling alone gives to the mean cost.
+    fn sampling_variance(&self) -> f64 {
+        let period = self.whole.weight as f64 / self.whole.samples.max(1) as f64;
+        self.pooled.samples as f64 * (period / self.cost.runs as f64).powi(2)
+    }
+
+    fn amount(&self) -> Amount {
+        Amount {
+            cost: self.cost.value,
+            percent: 100.0 * self.share(),
+            samples: self.pooled.samples,
+        }
+    }
+}
+
+impl Sides<'_> {
+    fn basis(&self) -> Basis {
+        if self.runs.iter().all(|side| side.len() > 1) { Basis::Cost } else { Basis::Share }
+    }
+
+    fn all(&self) -> impl DoubleEndedIterator<Item = &Sampled> {
+        self.runs.iter().flatten().copied()
+    }
+
+    fn compare(&self, name: &str, unit: WeightUnit) -> EventDiff {
+        let symbols: IndexSet<_> = self.all().flat_map(|run| run.functions.keys()).collect();
+        let threshold = Threshold::for_rows(symbols.len());
+        let mut functions: Vec<_> = (symbols.into_iter())
+            .map(|symbol| FunctionDiff {
+                symbol: symbol.clone(),
+                change: self.change(threshold, |run| Some(run.functions.get(symbol)?.cost)),
+                lines: self.lines(symbol, threshold),
+            })
+            .collect();
+        functions.sort_by(|a, b| self.rank(&a.change, &b.change));
+        let mut total = self.change(Threshold::for_rows(1), |run| Some(run.total));
+        if self.basis() == Basis::Share {
+            total.verdict = Verdict::Unjudged;
+        }
+        let tree = TreeDiff::new(&self.runs);
+        EventDiff {
+            name: name.into(),
+            unit: unit.name(),
+            basis: self.basis(),
+            total,
+            functions,
+            tree,
+        }
+    }
+
+    fn lines(&self, symbol: &str, threshold: Threshold) -> Vec<LineDiff> {
+        fn find<'a>(run: &'a Sampled, symbol: &str, key: &LineKey) -> Option<&'a SampledLine> {
+            run.functions.get(symbol)?.lines.get(key)
+        }
+        let functions = self.all().filter_map(|run| run.functions.get(symbol));
+        let keys: std::collections::BTreeSet<_> =
+            functions.flat_map(|each| each.lines.keys()).collect();
+        let mut lines: Vec<_> = (keys.into_iter())
+            .map(|key| {
+                let [before, after] = (self.runs.each_ref())
+                    .map(|side| side.iter().find_map(|run| find(run, symbol, key)));
+                LineDiff {
+                    file: after.or(before).map(|line| line.path.clone()).unwrap_or_default(),
+                    before_line: before.map(|line| line.number),
+                    after_line: after.map(|line| line.number),
+                    change: self.change(threshold, |run| Some(find(run, symbol, key)?.cost)),
+                }
+            })
+            .collect();
+        lines.sort_by(|a, b| self.rank(&a.change, &b.change));
+        lines
+    }
+
+    fn rank(&self, a: &Change, b: &Change) -> std::cmp::Ordering {
+        let size = |change: &Change| match self.basis() {
+            Basis::Share => (change.after.percent - change.before.percent).abs(),
+            Basis::Cost => (change.after.cost - change.before.cost).abs(),
+        };
+        b.verdict.is_real().cmp(&a.verdict.is_real()).then(size(b).total_cmp(&size(a)))
+    }
+
+    fn change(&self, threshold: Threshold, cost: impl Fn(&Sampled) -> Option<Cost>) -> Change {
+        let [before, after] = self.runs.each_ref().map(|side| {
+            let costs = side.iter().map(|run| cost(run).unwrap_or_default());
+            Measure {
+                cost: Mean::of(costs.clone().map(|cost| cost.weight as f64)),
+                pooled: costs.sum(),
+                whole: side.iter().map(|run| run.total).sum(),
+            }
+        });
+        let verdict = match self.basis() {
+            Basis::Share => judge_share(threshold, &before, &after),
+            Basis::Cost => judge_cost(threshold, &before, &after),
+        };
+        let change_percent = growth(before.cost.value, after.cost.value);
+        Change { before: before.amount(), after: after.amount(), change_percent, verdict }
+    }
+}
+
+fn judge_share(threshold: Threshold, before: &Measure, after: &Measure) -> Verdict {
+    let (n, m) = (before.whole.samples as f64, after.whole.samples as f64);
+    let share = (before.share() * n + after.share() * m) / (n + m);
+    let odds_scale = share * (1.0 - share);
+    let sampling = threshold.known(odds_scale * (1.0 / n + 1.0 / m));
+    let noise = sampling.hypot(SHARE_DRIFT * odds_scale).max(LEAST_CHANGE);
+    let by_share = Verdict::of(after.share() - before.share(), noise);
+    // When one function grows, every other's share shrinks. Those did not change.
+    let noise = threshold.known(before.sampling_variance() + after.sampling_variance());
+    let noise = noise.max(COST_DRIFT * before.cost.value);
+    if by_share == Verdict::of(after.cost.value - before.cost.value, noise) {
+        by_share
+    } else {
+        Verdict::Same
+    }
+}
+
+fn judge_cost(threshold: Threshold, before: &Measure, after: &Measure) -> Verdict {
+    let whole = before.whole.weight as f64 / before.cost.runs as f64;
+    let noise = (threshold.estimated(before.cost, after.cost))
+        .max(threshold.known(before.sampling_variance() + after.sampling_variance()))
+        .max(COST_DRIFT * before.cost.value)
+        .max(LEAST_CHANGE * whole);
+    Verdict::of(after.cost.value - before.cost.value, noise)
+}

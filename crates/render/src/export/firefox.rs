@@ -1,0 +1,82 @@
+//! The Firefox Profiler's processed format.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use fxprof_processed_profile::{
+    CategoryColor, CategoryHandle, CpuDelta, Frame, FrameFlags, FrameInfo, Profile,
+    ReferenceTimestamp, SamplingInterval, Timestamp,
+};
+use rustc_hash::FxHashMap;
+use wperf_analysis::FunctionId;
+use wperf_profile::{ModuleKind, Rate, WeightUnit};
+
+use super::OneEvent;
+
+/// The spacing given to samples whose rate in time is not known.
+const NOMINAL_INTERVAL: u64 = 1_000_000;
+
+/// Writes the profile. Every sample counts once.
+pub fn firefox(input: OneEvent, out: &mut dyn Write) -> io::Result<()> {
+    let started = Duration::from_nanos(input.names.profile().run.started.unwrap_or(0));
+    let interval = interval(input);
+    let mut profile = Profile::new(
+        &input.title(),
+        ReferenceTimestamp::from_duration_since_unix_epoch(started),
+        SamplingInterval::from_nanos(interval),
+    );
+    // Otherwise the viewer asks a server for symbols.
+    profile.set_symbolicated(true);
+    let user = profile.add_category("User", CategoryColor::Yellow);
+    let kernel = profile.add_category("Kernel", CategoryColor::Orange);
+
+    let start = Timestamp::from_nanos_since_reference(0);
+    let mut processes = FxHashMap::default();
+    for ((run, thread), samples) in input.by_thread() {
+        let facts = input.thread(thread);
+        let process = *(processes.entry((run, facts.pid, facts.process_name.clone())))
+            .or_insert_with(|| profile.add_process(&facts.process_name, facts.pid, start));
+        let thread = profile.add_thread(process, facts.tid, start, facts.tid == facts.pid);
+        profile.set_thread_name(thread, &facts.name);
+        let mut stacks = FxHashMap::default();
+        for (index, sample) in (0u64..).zip(samples) {
+            let stack = *stacks.entry(sample.stack).or_insert_with(|| {
+                let path = input.names.path(sample.stack).into_iter();
+                let frames: Vec<_> =
+                    path.map(|step| frame(input, &mut profile, step, [user, kernel])).collect();
+                profile.intern_stack_frames(thread, frames.into_iter())
+            });
+            let time = sample.time.unwrap_or(index.saturating_mul(interval));
+            let time = Timestamp::from_nanos_since_reference(time);
+            // The viewer's activity graph is drawn from this, and is flat without it.
+            profile.add_sample(thread, time, stack, CpuDelta::from_nanos(interval), 1);
+        }
+    }
+    Ok(serde_json::to_writer(out, &profile)?)
+}
+
+fn interval(input: OneEvent) -> u64 {
+    let profile = input.names.profile();
+    let interval = match profile.events[input.event.tally.event].rate {
+        _ if input.unit() == WeightUnit::Nanoseconds => input.event.tally.period(profile),
+        Rate::Frequency(hertz) => 1_000_000_000 / hertz.max(1),
+        _ => NOMINAL_INTERVAL,
+    };
+    interval.max(1)
+}
+
+fn frame(
+    input: OneEvent,
+    profile: &mut Profile,
+    step: Option<FunctionId>,
+    [user, kernel]: [CategoryHandle; 2],
+) -> FrameInfo {
+    let module = step.map(|function| input.names.function(function).module);
+    let category = match module.map(|module| input.names.profile().modules[module].kind) {
+        None | Some(ModuleKind::Unknown) => CategoryHandle::OTHER,
+        Some(ModuleKind::Kernel) => kernel,
+        Some(_) => user,
+    };
+    let frame = Frame::Label(profile.intern_string(input.names.symbol(step)));
+    FrameInfo { frame, category_pair: category.into(), flags: FrameFlags::empty() }
+}
