@@ -1,0 +1,58 @@
+//! What one round took from the buffers.
+
+use wperf_decode::perf::aux_flag;
+use wperf_decode::spe::{Chunk, Trace};
+
+/// What one round took from the buffers of all cores.
+#[derive(Debug, Default)]
+pub struct Batch {
+    /// When the kernel first and last announced data, on perf's clock.
+    pub times: Option<(u64, u64)>,
+    pub(super) chunks: Vec<Chunk<'static>>,
+    pub(super) notices: Vec<Notice>,
+}
+
+/// An `AUX` record: the kernel's word that a core's stream has grown.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Notice {
+    pub core: u32,
+    /// The offset that the stream has reached.
+    pub end: u64,
+    pub flags: u64,
+}
+
+impl Batch {
+    /// The bytes of records that it holds.
+    pub fn len(&self) -> usize {
+        self.chunks.iter().map(|chunk| chunk.bytes.len()).sum()
+    }
+
+    /// Whether it holds no records.
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty()
+    }
+
+    /// The batch without its records, which count as lost to a full buffer.
+    #[must_use]
+    pub fn dropped(mut self) -> Self {
+        self.notices.extend(self.chunks.drain(..).map(|chunk| Notice {
+            core: chunk.stream,
+            end: chunk.offset + chunk.bytes.len() as u64,
+            flags: aux_flag::TRUNCATED,
+        }));
+        self
+    }
+
+    /// Hands its records and its losses to `trace`.
+    pub fn queue(self, trace: &mut Trace) {
+        self.chunks.into_iter().for_each(|chunk| trace.push(chunk));
+        for Notice { core, end, flags } in self.notices {
+            trace.announce(end, flags, Some(core), None);
+        }
+    }
+
+    pub(super) fn note_time(&mut self, time: u64) {
+        let (first, last) = self.times.unwrap_or((time, time));
+        self.times = Some((first.min(time), last.max(time)));
+    }
+}
