@@ -90,9 +90,10 @@ impl Plan {
         let cores = cores(sysfs, unit, &request.cores, &mut warnings)?;
         let asked = terms.get(Term::Period).or(event.period);
         let Modifiers { user, kernel, .. } = event.modifiers;
-        let midrs = sysfs.core_kinds(&cores).into_iter().flat_map(|(midr, cores)| {
-            cores.into_iter().map(move |core| (core, u64::from(midr.0)))
-        });
+        let midrs = sysfs
+            .core_kinds(&cores)
+            .into_iter()
+            .flat_map(|(midr, cores)| cores.into_iter().map(move |core| (core, u64::from(midr.0))));
         Ok(Some(Self {
             kernel_mode: kernel || request.kernel_mode && !user,
             user_mode: user || !kernel,

@@ -106,7 +106,11 @@ impl Buffer {
         {
             LAYOUT.time_of(record).inspect(|&time| batch.note_time(time));
             if let Some(Record::Aux { offset, len, flags }) = Record::parse(record, &LAYOUT) {
-                batch.notices.push(Notice { core: self.core, end: offset.wrapping_add(len), flags });
+                batch.notices.push(Notice {
+                    core: self.core,
+                    end: offset.wrapping_add(len),
+                    flags,
+                });
             }
             rest = after;
         }
@@ -248,7 +252,10 @@ mod tests {
     fn a_truncated_record_is_not_joined_to_the_next() {
         for cut in 2..RECORD_LEN {
             let mut rig = Rig::new();
-            rig.write(&records([1, 2])[..RECORD_LEN + cut], aux_flag::TRUNCATED | aux_flag::PARTIAL);
+            rig.write(
+                &records([1, 2])[..RECORD_LEN + cut],
+                aux_flag::TRUNCATED | aux_flag::PARTIAL,
+            );
             rig.write(&records([3, 4]), aux_flag::COLLISION);
             let (latencies, warnings) = rig.finish();
             assert_eq!(latencies, [1, 3, 4], "cut at {cut}");

@@ -45,7 +45,9 @@ impl Counters {
     pub fn read(&self) -> Counts {
         let block = |(scope, counters): (&counts::Scope, &Vec<Counter>)| Block {
             scope: scope.clone(),
-            counts: (counters.iter().enumerate()).map(|(at, it)| Count::new(at, read(it))).collect(),
+            counts: (counters.iter().enumerate())
+                .map(|(at, it)| Count::new(at, read(it)))
+                .collect(),
         };
         let event = |(name, code): (&str, u16)| CountedEvent {
             code: Some(code.into()),
@@ -84,9 +86,11 @@ fn open(plan: &Plan, kinds: &[PerfEvent], scopes: &[Scope], enable_on_exec: bool
 fn read(counter: &Counter) -> Reading {
     let value = |event: &EventFd| event.read(1).ok()?.first().copied();
     match counter {
-        Ok(events) => {
-            events.iter().map(value).sum::<Option<u64>>().map_or(Reading::NotCounted, Reading::exact)
-        }
+        Ok(events) => events
+            .iter()
+            .map(value)
+            .sum::<Option<u64>>()
+            .map_or(Reading::NotCounted, Reading::exact),
         Err(absence) => *absence,
     }
 }

@@ -65,7 +65,9 @@ impl Session {
     /// Opens the events, disabled, in those of `scopes` that are on the plan's cores.
     pub fn open(plan: &Plan, scopes: &[Scope], enable_on_exec: bool) -> Result<Self, SessionError> {
         let scopes: Vec<(u32, Scope)> = (scopes.iter())
-            .filter_map(|&scope| Some((core_of(scope).filter(|it| plan.cores.contains(it))?, scope)))
+            .filter_map(|&scope| {
+                Some((core_of(scope).filter(|it| plan.cores.contains(it))?, scope))
+            })
             .collect();
         let is_system_wide = scopes.iter().any(|(_, scope)| matches!(scope, Scope::Core(_)));
         let cores: BTreeSet<u32> = scopes.iter().map(|&(core, _)| core).collect();
@@ -143,7 +145,8 @@ impl Session {
 /// The event whose buffer serves a core. One that followed the target would hang up when its thread
 /// exits, so it is on our own thread, and never enabled.
 fn open_owner(plan: &Plan, core: u32, is_system_wide: bool) -> Result<EventFd, OpenError> {
-    let scope = if is_system_wide { Scope::Core(core) } else { Scope::ThreadOnCore { tid: 0, core } };
+    let scope =
+        if is_system_wide { Scope::Core(core) } else { Scope::ThreadOnCore { tid: 0, core } };
     let mut attr = spe_attr(plan, scope, false);
     attr.set_inherit(0);
     EventFd::open(&attr, scope, None)
