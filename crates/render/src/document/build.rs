@@ -12,6 +12,10 @@ use super::catalog::Catalog;
 use super::{
     Activity, ActivityRow, Document, Event, FunctionHits, InstructionHits, LineHits, Thread, Tree,
 };
+use crate::operations::{self, Selection};
+
+/// A large program has millions of cache lines, of which the hottest matter.
+const MAX_CACHE_LINES: usize = 200;
 
 /// Gives a source file's text, or says why it cannot.
 pub type SourceReader<'a> = &'a dyn Fn(&SourceFile) -> Result<String, String>;
@@ -30,18 +34,18 @@ impl Limits {
     pub const NONE: Self = Self { listed_functions: usize::MAX, tree_nodes: usize::MAX };
 }
 
-impl Document {
+impl<'a> Document<'a> {
     /// The document for the samples in `overview`. With `sources`, it embeds their source files.
+    /// The warnings and the counts are the caller's to fill.
     pub fn new(
-        names: &Names,
-        overview: &Overview,
-        warnings: Vec<String>,
+        names: &'a Names<'a>,
+        code: &'a Listings<'a>,
+        overview: &mut Overview,
         limits: Limits,
         sources: Option<SourceReader>,
     ) -> Self {
         let profile = names.profile();
-        let code = Listings::new(profile);
-        let mut builder = Builder { names, code: &code, catalog: Catalog::new(names), limits };
+        let mut builder = Builder { names, code, catalog: Catalog::new(names), limits };
         let events = overview.tally.events(profile).into_iter();
         let events = events.map(|event| builder.event(event, &overview.activity)).collect();
         let (modules, files, functions) = builder.catalog.finish(sources);
@@ -51,16 +55,24 @@ impl Document {
             name: thread.name,
             process_name: thread.process_name,
         });
+        let all = Selection { names, code, max_rows: limits.listed_functions, symbol: None };
+        let hottest = Selection { max_rows: MAX_CACHE_LINES, ..all };
+        let Overview { memory, branches, sharing, .. } = overview;
+        let has_memory = memory.iter().next().is_some();
         Self {
             format: "wperf-profile",
             version: 1,
             runs: profile.runs().map(Into::into).collect(),
-            warnings,
+            warnings: Vec::new(),
             modules,
             files,
             functions,
             threads: threads.collect(),
             events,
+            memory: has_memory.then(|| operations::memory(memory, &all)),
+            branches: branches.iter().next().map(|_| operations::branches(branches, &all)),
+            sharing: has_memory.then(|| operations::sharing(sharing, &hottest)),
+            counts: None,
         }
     }
 }

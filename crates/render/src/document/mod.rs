@@ -11,12 +11,14 @@ use serde::Serialize;
 
 pub use self::build::{Limits, SourceReader};
 pub use self::run::Run;
+use crate::counts::CountsDocument;
+use crate::operations::{BranchView, MemoryView, SharingView};
 
 /// A whole profile. Numbers named `module`, `file`, `function` and `thread` are indexes into the
 /// lists of those names. Later releases may add keys.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 #[schemars(title = "wperf profile")]
-pub struct Document {
+pub struct Document<'a> {
     /// Always `wperf-profile`.
     pub format: &'static str,
     /// Raised when a key is removed or changes its meaning.
@@ -35,6 +37,18 @@ pub struct Document {
     pub threads: Vec<Thread>,
     /// The sampled events.
     pub events: Vec<Event>,
+    /// The loads and stores that SPE or `perf mem` sampled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<MemoryView<'a>>,
+    /// The branches that SPE sampled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branches: Option<BranchView<'a>>,
+    /// The cache lines that several threads or cores touched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sharing: Option<SharingView<'a>>,
+    /// What was counted rather than sampled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counts: Option<CountsDocument>,
 }
 
 /// An executable or library.

@@ -12,7 +12,7 @@ use parquet::schema::parser::parse_message_type;
 use wperf_analysis::Names;
 use wperf_profile::Sample;
 
-use super::rows::{self, Cell, Row};
+use super::rows::{self, Row};
 
 const ROWS_PER_GROUP: usize = 1 << 18;
 
@@ -23,9 +23,9 @@ pub fn parquet(names: &Names, samples: &[Sample], out: &mut (dyn Write + Send)) 
 
 fn write(names: &Names, samples: &[Sample], out: &mut (dyn Write + Send)) -> Result<()> {
     let columns = rows::columns(samples);
-    let fields = columns.iter().map(|(name, cell)| match cell {
-        Cell::Text(_) => format!("optional binary {name} (STRING);"),
-        Cell::Number(_) => format!("optional int64 {name};"),
+    let fields = columns.iter().map(|(name, cell)| match cell.is_number() {
+        true => format!("optional int64 {name};"),
+        false => format!("optional binary {name} (STRING);"),
     });
     let schema =
         parse_message_type(&format!("message sample {{ {} }}", String::from_iter(fields)))?;
@@ -36,15 +36,12 @@ fn write(names: &Names, samples: &[Sample], out: &mut (dyn Write + Send)) -> Res
         let mut group = file.next_row_group()?;
         for (_, cell) in &columns {
             let Some(column) = group.next_column()? else { break };
-            match cell {
-                Cell::Text(get) => {
-                    let text = |row| get(row).map(|text| ByteArray::from(&*text));
-                    put::<ByteArrayType>(column, rows.iter().map(text))?;
-                }
-                Cell::Number(get) => {
-                    let number = |row| get(row).map(|value| value.try_into().unwrap_or(i64::MAX));
-                    put::<Int64Type>(column, rows.iter().map(number))?;
-                }
+            if cell.is_number() {
+                let number = |row| Some(cell.number(row)?.try_into().unwrap_or(i64::MAX));
+                put::<Int64Type>(column, rows.iter().map(number))?;
+            } else {
+                let text = |row| Some(ByteArray::from(&*cell.text(row)?));
+                put::<ByteArrayType>(column, rows.iter().map(text))?;
             }
         }
         group.close()?;

@@ -5,6 +5,9 @@ use std::borrow::Cow;
 use wperf_analysis::{Location, Names};
 use wperf_profile::{Identity, Module, Operation, Run, Sample, Thread};
 
+use self::Cell::{Number, Text};
+use crate::operations::columns::{COLUMNS, Field};
+
 /// A sample, with what its columns need.
 pub struct Row<'a> {
     names: &'a Names<'a>,
@@ -40,17 +43,39 @@ impl<'a> Row<'a> {
 pub enum Cell {
     Text(for<'a> fn(&Row<'a>) -> Option<Cow<'a, str>>),
     Number(fn(&Row) -> Option<u64>),
+    Operation(Field),
 }
 
-use Cell::{Number, Text};
+impl Cell {
+    pub fn is_number(self) -> bool {
+        matches!(self, Number(_) | Self::Operation(Field::Number(_)))
+    }
+
+    pub fn number(self, row: &Row) -> Option<u64> {
+        match self {
+            Number(get) => get(row),
+            Self::Operation(Field::Number(get)) => get(row.operation()?),
+            _ => None,
+        }
+    }
+
+    pub fn text<'a>(self, row: &Row<'a>) -> Option<Cow<'a, str>> {
+        match self {
+            Text(get) => get(row),
+            Self::Operation(Field::Hex(get)) => hex(get(row.operation()?)),
+            Self::Operation(Field::Words(get)) => get(row.operation()?).map(Cow::Owned),
+            _ => None,
+        }
+    }
+}
 
 fn text(text: &str) -> Option<Cow<'_, str>> {
     (!text.is_empty()).then_some(text.into())
 }
 
 /// Addresses are text, since many readers have no unsigned 64-bit type.
-fn hex(value: Option<impl Into<u64>>) -> Option<Cow<'static, str>> {
-    Some(format!("{:#x}", value?.into()).into())
+fn hex(value: Option<u64>) -> Option<Cow<'static, str>> {
+    Some(format!("{:#x}", value?).into())
 }
 
 fn build(module: &Module) -> Option<Cow<'static, str>> {
@@ -77,34 +102,9 @@ const SAMPLE_COLUMNS: &[(&str, Cell)] = &[
     ("address", Text(|row| hex(row.names.profile().address_of(row.sample).map(|at| at.0)))),
 ];
 
-const OPERATION_COLUMNS: &[(&str, Cell)] = &[
-    ("operation", Text(|row| Some(row.operation()?.kind?.to_string().into()))),
-    ("subclass", Text(|row| hex(Some(row.operation()?.kind?.subclass)))),
-    ("events", Text(|row| Some(Vec::from_iter(row.operation()?.events?.names()).join("+").into()))),
-    ("event_bits", Text(|row| hex(Some(row.operation()?.events?.0)))),
-    ("exception_level", Number(|row| Some(row.operation()?.privilege?.exception_level().into()))),
-    ("non_secure", Number(|row| Some(row.operation()?.privilege?.is_non_secure().into()))),
-    ("latency", Number(|row| Some(row.operation()?.total_latency?.into()))),
-    ("issue_latency", Number(|row| Some(row.operation()?.issue_latency?.into()))),
-    ("translation_latency", Number(|row| Some(row.operation()?.translation_latency?.into()))),
-    ("instruction_latency", Number(|row| Some(row.operation()?.instruction_latency?.into()))),
-    ("data_address", Text(|row| hex(row.operation()?.data_address))),
-    ("data_tag", Text(|row| hex(row.operation()?.data_tag))),
-    ("physical_address", Text(|row| hex(row.operation()?.physical_address))),
-    ("physical_flags", Text(|row| hex(row.operation()?.physical_flags))),
-    ("data_source", Text(|row| text(row.operation()?.source?.name()))),
-    ("data_source_code", Text(|row| hex(row.operation()?.source_code))),
-    ("branch_target", Text(|row| hex(row.operation()?.branch_target))),
-    ("target_flags", Text(|row| hex(Some(row.operation()?.target_privilege?.0)))),
-    ("previous_target", Text(|row| hex(row.operation()?.previous_target))),
-    ("previous_flags", Text(|row| hex(Some(row.operation()?.previous_privilege?.0)))),
-    ("context_el1", Number(|row| Some(row.operation()?.context_el1?.into()))),
-    ("context_el2", Number(|row| Some(row.operation()?.context_el2?.into()))),
-    ("timestamp", Number(|row| row.operation()?.timestamp)),
-];
-
 /// Each column's name and getter. Those of operations are there only if some sample has one.
 pub fn columns(samples: &[Sample]) -> Vec<(&'static str, Cell)> {
     let has_operations = samples.iter().any(|sample| sample.operation.is_some());
-    [SAMPLE_COLUMNS, if has_operations { OPERATION_COLUMNS } else { &[] }].concat()
+    let operations = COLUMNS.iter().map(|column| (column.name, Cell::Operation(column.field)));
+    SAMPLE_COLUMNS.iter().copied().chain(operations.filter(|_| has_operations)).collect()
 }

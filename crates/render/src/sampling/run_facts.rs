@@ -105,7 +105,7 @@ fn summary(report: &Report) -> String {
     if !profile.other_runs.is_empty() {
         return text + &format!(", merged from {} runs", profile.runs().count());
     }
-    if !profile.run.backend.is_empty() {
+    if !profile.run.backend.is_empty() && !text.ends_with(&profile.run.backend) {
         text += &format!(" by {}", profile.run.backend);
     }
     text + &profile.run.outcome.ending.map(|ending| format!("; {ending}")).unwrap_or_default()

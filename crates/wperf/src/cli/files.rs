@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 /// The reader of standard output has gone away.
 #[derive(Debug, thiserror::Error)]
@@ -22,7 +22,16 @@ pub fn check_writable(path: &Path) -> Result<()> {
     if is_standard_stream(path) || is_device(path) {
         return Ok(());
     }
-    draft_for(&real_path(path)).map(drop)
+    Draft::new(path, false).map(drop)
+}
+
+/// Fails if writing `output` would destroy one of `inputs`.
+pub fn refuse_to_replace(inputs: &[PathBuf], output: &Path) -> Result<()> {
+    let is_output = |input: &PathBuf| input.is_file() && real_path(input) == real_path(output);
+    if inputs.iter().any(is_output) {
+        bail!("'{}' is being read, and would be lost; write to another file", output.display());
+    }
+    Ok(())
 }
 
 /// Writes to `path`, or to standard output for `-`. After a failure the old file is as it was.
@@ -30,29 +39,65 @@ pub fn write_whole(
     path: &Path,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
 ) -> Result<()> {
-    let fill = |out: &mut (dyn Write + Send)| -> Result<()> {
-        let mut out = BufWriter::with_capacity(1 << 16, out);
-        write(&mut out)?;
-        Ok(out.flush()?)
-    };
-    let cannot_write = || format!("cannot write '{}'", path.display());
-    if is_standard_stream(path) {
-        let mut stdout = WatchedStdout { closed: false };
-        let result = fill(&mut stdout);
-        return if stdout.closed { Err(ClosedPipe.into()) } else { result };
+    let mut draft = Draft::new(path, false)?;
+    let result = write(&mut draft);
+    draft.finish(result)
+}
+
+/// Output that takes the place of its file only once it is finished.
+pub struct Draft {
+    path: PathBuf,
+    out: BufWriter<Box<dyn Write + Send>>,
+    temporary: Option<TempPath>,
+    /// Noted here, since serializers wrap the error on its way up.
+    failure: Option<io::ErrorKind>,
+}
+
+impl Draft {
+    /// A draft of `path`, or of standard output for `-`. Only its owner can read a `private` file.
+    pub fn new(path: &Path, private: bool) -> Result<Self> {
+        let (out, temporary): (Box<dyn Write + Send>, _) = if is_standard_stream(path) {
+            (Box::new(io::stdout()), None)
+        } else if is_device(path) {
+            let device = OpenOptions::new().append(true).open(path);
+            (Box::new(device.with_context(|| cannot_write(path))?), None)
+        } else {
+            let (file, temporary) = temporary_for(&real_path(path), private)?.into_parts();
+            (Box::new(file), Some(temporary))
+        };
+        let out = BufWriter::with_capacity(1 << 16, out);
+        Ok(Self { path: path.into(), out, temporary, failure: None })
     }
-    if is_device(path) {
-        let mut device = OpenOptions::new().append(true).open(path).with_context(cannot_write)?;
-        return fill(&mut device).with_context(cannot_write);
+
+    /// Puts the file in place if `result` is a success, and otherwise removes the draft.
+    pub fn finish<T>(mut self, result: Result<T>) -> Result<T> {
+        let result = result.and_then(|value| Ok(self.flush().map(|()| value)?));
+        let value = match self.failure {
+            Some(io::ErrorKind::BrokenPipe) => return Err(ClosedPipe.into()),
+            Some(_) => result.with_context(|| cannot_write(&self.path))?,
+            None => result?,
+        };
+        drop(self.out);
+        if let Some(temporary) = self.temporary {
+            let placed = temporary.persist(real_path(&self.path));
+            placed.map_err(|failure| failure.error).with_context(|| cannot_write(&self.path))?;
+        }
+        Ok(value)
     }
-    let path = real_path(path);
-    let mut draft = draft_for(&path)?;
-    if let Ok(old) = fs::metadata(&path) {
-        draft.as_file().set_permissions(old.permissions()).with_context(cannot_write)?;
+}
+
+impl Write for Draft {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.out.write(bytes).inspect_err(|error| self.failure = Some(error.kind()))
     }
-    fill(draft.as_file_mut()).with_context(cannot_write)?;
-    draft.persist(&path).map_err(|failure| failure.error).with_context(cannot_write)?;
-    Ok(())
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush().inspect_err(|error| self.failure = Some(error.kind()))
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write '{}'", path.display())
 }
 
 /// Fails if [`create_recording`] would, and changes nothing.
@@ -65,22 +110,35 @@ pub fn check_recording_path(path: &Path) -> Result<()> {
 
 /// Creates a recording that only its owner can read. An existing file is kept as `FILE.old`.
 pub fn create_recording(path: &Path) -> Result<File> {
-    let mut options = OpenOptions::new();
-    options.write(true);
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    if !is_device(path) {
-        options.create_new(true);
-        if path.symlink_metadata().is_ok() {
-            let old = path.with_added_extension("old");
-            fs::rename(path, &old).with_context(|| {
-                format!("cannot keep '{}' as '{}'", path.display(), old.display())
-            })?;
-        }
-    }
-    options.open(path).with_context(|| {
+    let created = if is_device(path) {
+        OpenOptions::new().write(true).open(path)
+    } else {
+        keep_old(path)?;
+        create_new(path, true)
+    };
+    created.with_context(|| {
         format!("cannot create '{}' (name another place with --data)", path.display())
     })
+}
+
+/// Renames `path`, if it exists, to `path.old`.
+pub fn keep_old(path: &Path) -> Result<()> {
+    if path.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    let old = path.with_added_extension("old");
+    fs::rename(path, &old)
+        .with_context(|| format!("cannot keep '{}' as '{}'", path.display(), old.display()))
+}
+
+fn create_new(path: &Path, private: bool) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    if private {
+        // On Windows a file takes its folder's access rules.
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    }
+    options.write(true).create_new(true).open(path)
 }
 
 /// Pipes and devices are written in place, since renaming over one would destroy it.
@@ -96,35 +154,20 @@ fn real_path(path: &Path) -> PathBuf {
 }
 
 /// A temporary file in the same folder, so that renaming it is atomic.
-fn draft_for(path: &Path) -> Result<NamedTempFile> {
+fn temporary_for(path: &Path, private: bool) -> Result<NamedTempFile> {
     if path.is_dir() {
-        bail!("cannot write '{}': it is a folder; name a file", path.display());
+        bail!("{}: it is a folder; name a file", cannot_write(path));
     }
     let folder = path.parent().filter(|folder| folder != &Path::new("")).unwrap_or(Path::new("."));
-    // `make_in` gives the file the usual permissions, and our error the plain cause.
-    let create = |draft: &Path| File::create_new(draft);
+    let create = |temporary: &Path| {
+        let file = create_new(temporary, private)?;
+        if let Some(old) = fs::metadata(path).ok().filter(|_| !private) {
+            // Some file systems have no permissions to set, which is no reason to fail.
+            let _ = file.set_permissions(old.permissions());
+        }
+        Ok(file)
+    };
     tempfile::Builder::new().prefix(".wperf-").make_in(folder, create).with_context(|| {
-        format!("cannot write '{}' (choose a folder that exists and is writable)", path.display())
+        format!("{} (choose a folder that exists and is writable)", cannot_write(path))
     })
-}
-
-/// Notes a closed pipe, however the error is wrapped on its way up.
-struct WatchedStdout {
-    closed: bool,
-}
-
-impl WatchedStdout {
-    fn watch<T>(&mut self, result: io::Result<T>) -> io::Result<T> {
-        result.inspect_err(|error| self.closed |= error.kind() == io::ErrorKind::BrokenPipe)
-    }
-}
-
-impl Write for WatchedStdout {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.watch(io::stdout().write(bytes))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.watch(io::stdout().flush())
-    }
 }

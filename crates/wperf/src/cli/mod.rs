@@ -1,5 +1,6 @@
 //! The command line. It is not part of the library's supported interface.
 
+mod browser;
 mod commands;
 mod common;
 mod context;

@@ -32,6 +32,12 @@ pub fn duration_for(flag: &'static str) -> impl Fn(&str) -> Result<Duration, Str
     }
 }
 
+/// Parses `2.5` or `2.5%`.
+pub fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).parse().ok();
+    number.filter(|number| (0.0..f64::INFINITY).contains(number)).ok_or("use a number, such as 2.5")
+}
+
 /// Core numbers, sorted and distinct.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cores(pub Vec<u32>);

@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 use crate::cli::context::Context;
-use crate::cli::report::{self, AnalyzeArgs, Inputs, ReportArgs};
+use crate::cli::files;
+use crate::cli::report::{self, Inputs, ReportArgs, SavedArgs};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,16 +27,19 @@ pub struct Args {
     #[command(flatten)]
     report: ReportArgs,
     #[command(flatten)]
-    analyze: AnalyzeArgs,
+    saved: SavedArgs,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if let Some(file) = &args.input {
         bail!("-i is the timeline interval here; write `wperf analyze {}`", file.display());
     }
+    if let Some(path) = context.common.output_path() {
+        files::refuse_to_replace(&report::or_default(&args.files), &path)?;
+    }
     context.output.check()?;
     let locator = args.report.symbols.locator(&context.output)?;
-    let inputs = Inputs { paths: &args.files, locator: &locator, analyze: Some(&args.analyze) };
+    let inputs = Inputs { paths: &args.files, locator: &locator, analyze: Some(&args.saved) };
     report::show(context, &args.report, &inputs)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,12 +1,167 @@
 //! The `diff` command.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::{Context as _, Result, bail, ensure};
+use wperf_analysis::diff::{self, Comparison, Snapshot, Verdict};
+use wperf_analysis::{Caveats, Names, Naming, Tally, caveats};
+use wperf_profile::symbols::Detail;
+use wperf_profile::text::printable;
+
 use crate::cli::context::Context;
+use crate::cli::report::{self, FilterArgs, SavedArgs, Source};
+use crate::cli::symbols::SymbolArgs;
+use crate::cli::{browser, files, values};
+
+/// The exit status of a regression. Errors have 1, and some shells give 2 for their own.
+const REGRESSION: u8 = 3;
+
+const EXAMPLES: &str = "\
+Examples:
+  wperf diff wperf.data.old wperf.data            The last two recordings, by share
+  wperf diff base/ branch/ --fail-above 10        Several runs a side; exit 3 on a regression
+  wperf diff old.data new.data -o diff.html       With a differential flame graph";
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A file of samples or counts, or a folder with one for each run
+    before: PathBuf,
+    /// The same, after the change
+    after: PathBuf,
+    /// Exit with 3 if anything is hotter beyond noise, by more than this percentage of its cost
+    #[arg(long, value_name = "PCT", value_parser = values::percent)]
+    fail_above: Option<f64>,
+    /// Show the lines of every function, not only of those that changed
+    #[arg(long)]
+    annotate: bool,
+    /// Compare inlined functions as frames of their own
+    #[arg(long)]
+    inlines: bool,
+    /// What -o gets [default: html for a name that ends in .html, else json]
+    #[arg(short, long)]
+    format: Option<Format>,
+    /// Write the HTML form, and open it in a browser
+    #[arg(long)]
+    open: bool,
+    /// Show this many functions for each event
+    #[arg(long, value_name = "N", default_value_t = 20, hide_short_help = true)]
+    sample_display_row: usize,
+    #[command(flatten)]
+    saved: SavedArgs,
+    #[command(flatten)]
+    filters: FilterArgs,
+    #[command(flatten)]
+    symbols: SymbolArgs,
+}
 
-pub fn run(_: Args, _: &Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`diff` is not built yet")
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
+enum Format {
+    Json,
+    Html,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let output = &context.output;
+    let (before, after) = (runs_in(&args.before)?, runs_in(&args.after)?);
+    if let Some(path) = context.common.output_path() {
+        files::refuse_to_replace(&[&before[..], &after].concat(), &path)?;
+    }
+    output.check()?;
+    let page = page_path(&args, context)?;
+    let source = Source {
+        paths: &[],
+        saved: &args.saved,
+        filters: &args.filters,
+        symbols: &args.symbols,
+        locator: &args.symbols.locator(output)?,
+        detail: Detail::Lines,
+        callers: page.is_some() || output.wants_json(),
+    };
+    let naming = Naming { inlines: args.inlines, signatures: false };
+    let snapshots = |paths: &[PathBuf]| -> Result<Vec<_>> {
+        paths.iter().map(|path| snapshot(source, naming, path)).collect()
+    };
+    let mut comparison = diff::compare(&snapshots(&before)?, &snapshots(&after)?)?;
+    comparison.warnings.extend(args.fail_above.and_then(|_| unguarded(&comparison)));
+
+    if let Some(page) = &page {
+        files::write_whole(page, |out| Ok(wperf_render::html::page(&comparison, out)?))?;
+    }
+    if page != context.common.output_path() || page.is_none() {
+        output.json(&comparison)?;
+    }
+    output.text(&wperf_render::diff::diff_text(
+        &comparison,
+        args.sample_display_row,
+        args.annotate,
+    ))?;
+    output.warnings(&comparison.warnings);
+    page.filter(|_| args.open).inspect(|page| browser::open(page, output));
+
+    let regressions = args.fail_above.map_or(Vec::new(), |limit| comparison.regressions(limit));
+    for regression in &regressions {
+        output.note(&format!("regression: {}", printable(regression)));
+    }
+    Ok(if regressions.is_empty() { ExitCode::SUCCESS } else { REGRESSION.into() })
+}
+
+/// Where the HTML form goes, if it is wanted.
+fn page_path(args: &Args, context: &Context) -> Result<Option<PathBuf>> {
+    let named = context.common.output_path();
+    let looks_like_html =
+        |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("html"));
+    let named = match args.format {
+        Some(Format::Html) => named,
+        Some(Format::Json) => None,
+        None => named.filter(looks_like_html),
+    };
+    let page =
+        named.or_else(|| args.open.then(|| context.common.prefixed(Path::new(report::PAGE_FILE))));
+    if page.is_none() && args.format.is_some() && context.common.output.is_none() {
+        bail!("name the file to write with -o FILE; -o - is standard output");
+    }
+    Ok(page)
+}
+
+/// The file itself, or the files in a folder. A re-recorded run's `.old` file is no run of it.
+fn runs_in(side: &Path) -> Result<Vec<PathBuf>> {
+    if !side.is_dir() {
+        return Ok(vec![side.into()]);
+    }
+    let entries = side.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let entries = entries.with_context(|| format!("cannot list '{}'", side.display()))?;
+    let mut runs: Vec<_> = (entries.iter())
+        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+        .map(|entry| entry.path())
+        .filter(|path| path.is_file() && path.extension().is_none_or(|it| it != "old"))
+        .collect();
+    ensure!(
+        !runs.is_empty(),
+        "'{}' has no files; put a recording of each run in it",
+        side.display()
+    );
+    runs.sort();
+    Ok(runs)
+}
+
+fn snapshot(source: Source, naming: Naming, path: &PathBuf) -> Result<Snapshot> {
+    let mut tally = Tally::default();
+    let profile = Source { paths: std::slice::from_ref(path), ..source }.read(&mut tally)?.profile;
+    let names = Names::new(&profile, naming);
+    let warnings = caveats(&names, &tally, Caveats::default());
+    Ok(Snapshot::new(path.display().to_string(), &names, &tally, warnings))
+}
+
+/// A gate that cannot close must say so.
+fn unguarded(comparison: &Comparison) -> Option<String> {
+    let unjudged = comparison.counts.iter().filter(|row| row.verdict == Verdict::Unjudged);
+    let names: Vec<_> = unjudged.map(|row| row.name.as_str()).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "--fail-above cannot judge {} from one run; count with `stat -r 5`",
+            names.join(", ")
+        )
+    })
 }

@@ -11,7 +11,7 @@ mod export;
 mod list;
 mod man;
 mod record;
-mod stat;
+pub mod stat;
 mod test;
 mod version;
 

@@ -5,6 +5,7 @@ use wperf_profile::symbols::Detail;
 
 use super::selection::FilterArgs;
 use crate::cli::symbols::SymbolArgs;
+use crate::cli::values;
 
 /// The flags that shape a report.
 #[derive(clap::Args, Clone, Debug)]
@@ -17,11 +18,20 @@ pub struct ReportArgs {
     #[arg(long)]
     pub disassemble: bool,
     /// functions, tree, callers, or for SPE: memory, branches, sharing
-    #[arg(long, value_enum, default_value_t, hide_possible_values = true, hide_default_value = true)]
+    #[arg(
+        long,
+        value_enum,
+        default_value_t,
+        hide_possible_values = true,
+        hide_default_value = true
+    )]
     pub view: View,
     /// Show inlined functions as frames of their own
     #[arg(long)]
     pub inlines: bool,
+    /// Also write the HTML report to wperf.html, and open it in a browser
+    #[arg(long)]
+    pub open: bool,
     /// Show only this function: NAME, ^PREFIX or SUFFIX$
     #[arg(short, long, value_name = "NAME")]
     pub symbol: Option<String>,
@@ -32,7 +42,7 @@ pub struct ReportArgs {
     #[arg(long, hide_short_help = true)]
     pub sample_display_long: bool,
     /// Leave out branches of the tree and callers views that have a smaller share
-    #[arg(long, value_name = "PCT", default_value_t = 0.5, value_parser = percent)]
+    #[arg(long, value_name = "PCT", default_value_t = 0.5, value_parser = values::percent)]
     #[arg(hide_short_help = true)]
     pub min_percent: f64,
     /// Also write the samples to perf.data, in the current folder
@@ -65,10 +75,15 @@ impl ReportArgs {
         }
     }
 
+    pub fn shows_callers(&self) -> bool {
+        matches!(self.view, View::Tree | View::Callers)
+    }
+
     /// The least that must be looked up, since names alone come much faster than lines.
     pub fn detail(&self) -> Detail {
         match self.view {
             View::Memory | View::Branches | View::Sharing => Detail::Code,
+            _ if self.open => Detail::Code,
             View::Functions if self.disassemble => Detail::Code,
             _ if self.shows_lines() || self.inlines => Detail::Lines,
             _ => Detail::Names,
@@ -78,9 +93,4 @@ impl ReportArgs {
     pub fn naming(&self) -> Naming {
         Naming { inlines: self.inlines, signatures: self.sample_display_long }
     }
-}
-
-fn percent(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim_end_matches('%').parse().ok();
-    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("use a number from 0 to 100")
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use wperf_analysis::Filter;
 use wperf_decode::spe::Terms;
 
+use crate::cli::cpu::CpuArgs;
 use crate::cli::values::{self, Cores};
 
 /// The filters that every report takes.
@@ -41,6 +42,11 @@ pub struct SavedArgs {
     #[arg(long, value_name = "DELTA", value_parser = address, hide_short_help = true)]
     #[arg(help_heading = "Symbols")]
     pub runtime_delta: Option<u64>,
+    /// Compute these metrics, or groups of metrics, from saved counts
+    #[arg(short, long = "metric", value_name = "METRICS", help_heading = "Counts")]
+    pub metrics: Vec<String>,
+    #[command(flatten, next_help_heading = "Counts")]
+    pub cpu: CpuArgs,
 }
 
 /// The filter that the flags ask for, and warnings about those that can have no effect.
