@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use wperf_profile::symbols::Instruction;
-use wperf_profile::{FrameId, ModuleId, ModuleOffset};
+use wperf_profile::{FrameId, ModuleId, ModuleKind, ModuleOffset};
 
 use crate::{Cost, EventTally, FunctionId, Line, Listings, Names};
 
@@ -101,6 +101,12 @@ impl FunctionCost {
             (Reverse(row.cost.samples), row.line.map(|line| (&line.file.path, line.number)))
         });
         lines
+    }
+
+    /// Whether the hits of its instructions were measured. Another tool's report gives only a
+    /// line's hits, and they all stand on the one instruction that it names.
+    pub fn has_instruction_hits(&self, names: &Names) -> bool {
+        names.profile().modules[names.function(self.function).module].kind != ModuleKind::Summary
     }
 
     /// The function's instructions in order of address, from each block of it that was sampled.

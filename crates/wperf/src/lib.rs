@@ -17,6 +17,7 @@
 #[doc(hidden)]
 pub mod cli;
 pub mod collect;
+mod demo;
 mod report;
 
 pub use report::{Event, Function, Line, OpenError, Report};

@@ -125,10 +125,12 @@ impl Builder<'_> {
         let function = self.catalog.function(row.function);
         let listing = if is_listed { row.instructions(self.names, self.code) } else { Vec::new() };
         self.catalog.list(row.function, &listing);
-        let instructions = listing.iter().filter(|each| each.cost.samples > 0).map(|each| {
-            let Cost { samples, weight } = each.cost;
-            InstructionHits { address: format!("{:x}", each.address), samples, weight }
-        });
+        let has_hits = row.has_instruction_hits(self.names);
+        let instructions =
+            listing.iter().filter(|each| has_hits && each.cost.samples > 0).map(|each| {
+                let Cost { samples, weight } = each.cost;
+                InstructionHits { address: format!("{:x}", each.address), samples, weight }
+            });
         let lines = row.lines(self.names, None).into_iter().map(|each| LineHits {
             at: each.line.map(|line| self.catalog.line(line, is_listed)),
             samples: each.cost.samples,

@@ -104,8 +104,9 @@ impl Load {
         // The placement is that of the code, so the section with the entry point shares its bias.
         let code = symbols.sections.iter().find(|section| {
             entry.0.checked_sub(section.stated.0).is_some_and(|within| within < section.size)
-        })?;
-        let slide = code.offset.0.wrapping_add(placement.bias()).wrapping_sub(code.stated.0);
+        });
+        let shift = code.map_or(0, |code| code.offset.0.wrapping_sub(code.stated.0));
+        let slide = placement.bias().wrapping_add(shift);
         Some(Self { entry: entry.0.wrapping_add(slide), slide })
     }
 }

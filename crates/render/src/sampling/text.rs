@@ -67,7 +67,7 @@ fn annotation(report: &Report, function: &FunctionCost, source: SourceText) -> O
             continue;
         }
         let address = row.hottest.map(|address| format!("{address:x}")).unwrap_or_default();
-        let mut listing = listing(row).into_iter();
+        let mut listing = listing(row, function.has_instruction_hits(report.names)).into_iter();
         table.row([&number, &hits, file, &address, &listing.next().unwrap_or_default()]);
         // The source goes under the file's name, where it makes the table no wider than need be.
         let underline = listing.next().unwrap_or_default();
@@ -80,13 +80,15 @@ fn annotation(report: &Report, function: &FunctionCost, source: SourceText) -> O
 }
 
 /// The lines of the nested table of instructions.
-fn listing(row: &LineCost) -> Vec<String> {
+fn listing(row: &LineCost, has_hits: bool) -> Vec<String> {
     if row.instructions.is_empty() {
         return Vec::new();
     }
     let mut table = Table::new(&[("address", Left), ("instruction", Left), ("hits", Right)]);
     for instruction in &row.instructions {
-        let hits = Some(instruction.cost.samples).filter(|&hits| hits > 0).map(with_commas);
+        let hits = Some(instruction.cost.samples)
+            .filter(|&hits| hits > 0)
+            .map(|hits| if has_hits { with_commas(hits) } else { "<-".into() });
         let (address, text) = (instruction.address, instruction.text.replace('\t', " "));
         table.row([format!("{address:x}"), text, hits.unwrap_or_default()]);
     }

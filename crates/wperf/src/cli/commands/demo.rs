@@ -2,11 +2,37 @@
 
 use std::process::ExitCode;
 
+use anyhow::{Context as _, Result};
+
+use super::record::{self, Flags};
 use crate::cli::context::Context;
 
-#[derive(clap::Args)]
-pub struct Args {}
+const EXAMPLES: &str = "\
+Examples:
+  wperf demo                          Hot functions, and their source lines
+  wperf demo --disassemble            With the instructions of each line
+  wperf demo -g --data demo.data      Keep a recording with call stacks, to try `analyze` on";
 
-pub fn run(_: Args, _: &Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`demo` is not built yet")
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Be the workload
+    #[arg(long, hide = true)]
+    workload: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub fn run(mut args: Args, context: &Context) -> Result<ExitCode> {
+    if args.workload {
+        crate::demo::run();
+        return Ok(ExitCode::SUCCESS);
+    }
+    let program = std::env::current_exe().context("cannot find this program's own file")?;
+    args.flags.report.annotate = true;
+    record::run_unsaved(
+        args.flags,
+        vec![program.into(), "demo".into(), "--workload".into()],
+        context,
+    )
 }

@@ -64,7 +64,7 @@ impl Source<'_> {
             runtime_delta: self.saved.runtime_delta,
             callers: self.callers,
         };
-        let mut profile = input::load(&[path.into()], options, sink)?;
+        let mut profile = input::load_one(path, options, sink)?;
         wperf_symbols::symbolize(&mut profile, self.locator, self.detail);
         Ok(profile)
     }
