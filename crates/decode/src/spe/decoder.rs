@@ -225,10 +225,11 @@ pub(super) fn is_believable(payload: u64) -> bool {
     payload & 1 == 0 && matches!(payload >> 52 & 0xFF, 0x00 | 0x0F)
 }
 
-/// The top byte of a kernel address is not in the packet. A hypervisor at EL2 may use low
-/// addresses, so bit 55 decides and not the exception level.
+/// The top byte of a kernel address is not in the packet.
 fn code_address(payload: u64) -> u64 {
-    ((payload << 8) as i64 >> 8) as u64
+    let privilege = privilege(payload);
+    let is_kernel = privilege.is_non_secure() && matches!(privilege.exception_level(), 1 | 2);
+    if is_kernel { payload | !ADDRESS_BITS } else { payload & ADDRESS_BITS }
 }
 
 fn data_address(payload: u64) -> u64 {
