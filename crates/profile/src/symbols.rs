@@ -203,7 +203,8 @@ pub enum Code {
         /// The code itself.
         #[serde(with = "hex")]
         bytes: Vec<u8>,
-        /// The names of the places that it branches to, sorted.
+        /// The names of its own start, of the places outside it that it branches to, and of the
+        /// pointers that it calls through, sorted.
         targets: Vec<(StatedAddress, String)>,
     },
     /// The text from another tool's report.

@@ -1,117 +1,42 @@
 //! Internal to wperf: addresses to functions, lines and instructions, and stack unwinding.
+//!
+//! Start at [`symbolize`], which fills a profile with what a [`Locator`] can find. Three rules
+//! shape the crate:
+//!
+//! - **No file is used unchecked.** Its identity must be the module's, and whatever stays
+//!   unresolved has a reason and a remedy.
+//! - **The cost follows the distinct addresses**, not the size of the debug information: only the
+//!   compilation units that were sampled are parsed, and modules and units are read in parallel.
+//! - **Every format works on every host.**
+//!
+//! Inside the crate a bare `u64` address is a *stated* one, as the linker gave it. Module offsets
+//! are converted on the way in and out.
 
-use std::fs::File;
-use std::io;
-use std::path::PathBuf;
-use std::sync::Arc;
+mod binary;
+mod demangle;
+mod disassemble;
+mod dwarf;
+mod host;
+mod lines;
+mod locate;
+mod names;
+mod pdb;
+mod ranges;
+mod source;
+mod symbolize;
+mod unwind;
 
-use wperf_profile::symbols::{CodeBlock, Detail, Function, Instruction, Problem, SourceFile};
-use wperf_profile::unwind::{self, StackCopy};
-use wperf_profile::{AddressSpace, Arch, Frame, Identity, Module, ModuleKind, Profile, StackEnd};
+use wperf_profile::symbols::Problem;
 
-/// Where to look for binaries and debug files.
-#[derive(Clone, Default)]
-pub struct Search {
-    /// Files that the user named.
-    pub files: Vec<PathBuf>,
-    /// Folders that the user named, each a sysroot or a flat folder.
-    pub folders: Vec<PathBuf>,
-    /// Hears of each download.
-    pub progress: Option<Arc<dyn Fn(&str) + Send + Sync>>,
-}
+pub use binary::identify;
+pub use demangle::demangle;
+pub use disassemble::disassemble;
+pub use host::{running_kernel, running_vdso};
+pub use locate::{Locator, Progress, Search, Servers};
+pub use source::{Source, SourceFinder};
+pub use symbolize::symbolize;
+pub use unwind::Unwinder;
 
-/// Finds the files of modules. Clones share what has been opened.
-#[derive(Clone, Default)]
-pub struct Locator {}
-
-impl Locator {
-    /// A locator that looks where `search` says.
-    pub fn new(_search: Search) -> Self {
-        Self {}
-    }
-
-    /// Takes the open file of `module`, or the perf map file of a JIT.
-    pub fn provide(&self, _module: &Module, _file: File) {}
-}
-
-/// What tells the build in `file` from any other.
-pub fn identify(file: &File) -> io::Result<Identity> {
-    file.metadata().map(|_| Identity::Unknown)
-}
-
-/// The kernel that is running.
-pub fn running_kernel() -> Module {
-    Module { path: "[kernel.kallsyms]".into(), kind: ModuleKind::Kernel, ..Module::default() }
-}
-
-/// The vDSO of the kernel that is running.
-pub fn running_vdso() -> Module {
-    Module { path: "[vdso]".into(), kind: ModuleKind::Vdso, ..Module::default() }
-}
-
-/// Fills `profile.symbols` for every module that has frames.
-pub fn symbolize(_profile: &mut Profile, _locator: &Locator, _detail: Detail) {}
-
-/// The function that a linker's symbol names.
-pub fn demangle(symbol: &str) -> Function {
-    Function { name: symbol.into(), ..Function::default() }
-}
-
-/// The instructions of `block`.
-pub fn disassemble(_arch: Arch, _block: &CodeBlock) -> Vec<Instruction> {
-    Vec::new()
-}
-
-/// Walks copies of stacks.
-pub struct Unwinder {}
-
-impl Unwinder {
-    /// An unwinder that finds its tables through `locator`.
-    pub fn new(_locator: &Locator) -> Self {
-        Self {}
-    }
-}
-
-impl unwind::Unwinder for Unwinder {
-    fn unwind(
-        &mut self,
-        _: &Profile,
-        _: &AddressSpace,
-        _: StackCopy<'_>,
-        _: &mut Vec<Frame>,
-    ) -> StackEnd {
-        StackEnd::Cut
-    }
-}
-
-/// Finds source files.
-#[derive(Clone, Debug, Default)]
-pub struct SourceFinder {}
-
-impl SourceFinder {
-    /// A finder that replaces each leading `from` by its `to`.
-    pub fn new(_maps: Vec<(String, PathBuf)>) -> Self {
-        Self {}
-    }
-
-    /// The text of `file`, if it is here and is the text that was compiled.
-    pub fn find(&self, file: &SourceFile) -> Result<Source, Problem> {
-        Err(Problem { reason: format!("{} was not found", file.path), remedy: String::new() })
-    }
-}
-
-/// The text of a source file.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Source {
-    /// Where it was found.
-    pub path: PathBuf,
-    /// Its text.
-    pub text: String,
-}
-
-impl Source {
-    /// The line with this number, from 1, without its ending.
-    pub fn line(&self, number: u32) -> Option<&str> {
-        self.text.lines().nth((number as usize).checked_sub(1)?)
-    }
+fn problem(reason: impl Into<String>, remedy: impl Into<String>) -> Problem {
+    Problem { reason: reason.into(), remedy: remedy.into() }
 }

@@ -30,10 +30,17 @@ pub struct SymbolArgs {
 impl SymbolArgs {
     /// Checks the flags, and looks where they and the environment say.
     pub fn locator(&self, output: &Output) -> Result<Locator> {
-        let mut search = Search::default();
+        let mut search = Search::from_environment();
         for folder in &self.symbol_path {
             ensure!(folder.is_dir(), "--symbol-path {}: there is no such folder", folder.display());
             search.folders.push(folder.clone());
+        }
+        // A bare name is enough for --pe_file, which may only say which process to attach to.
+        let pe_file = self.pe_file.as_ref().filter(|file| file.components().count() > 1);
+        for (kind, file) in [("PE", pe_file), ("PDB", self.pdb_file.as_ref())] {
+            if let Some(file) = file {
+                ensure!(file.is_file(), "{kind} file '{}' doesn't exist", file.display());
+            }
         }
         search.files.extend(self.pe_file.iter().chain(&self.pdb_file).cloned());
         if output.wants_progress() {

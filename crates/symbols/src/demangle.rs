@@ -1,0 +1,79 @@
+//! From a linker's symbol to the name that its author wrote.
+
+use cpp_demangle::DemangleOptions;
+use msvc_demangler::DemangleFlags;
+use wperf_profile::symbols::Function;
+
+/// Longer symbols are left as they are: a demangler's output can grow much faster than its input.
+const MAX_SYMBOL: usize = 16 << 10;
+
+/// The function that a Rust, C++ (Itanium or Microsoft) or plain symbol names.
+pub fn demangle(symbol: &str) -> Function {
+    let demangled = (symbol.len() <= MAX_SYMBOL)
+        .then(|| rust(symbol).or_else(|| itanium(symbol)).or_else(|| microsoft(symbol)));
+    let (name, signature) = demangled.flatten().unwrap_or_else(|| (symbol.to_owned(), None));
+    function(name, signature)
+}
+
+/// A function whose signature is kept only if it says more than the name.
+pub fn function(name: String, signature: Option<String>) -> Function {
+    Function { signature: signature.filter(|signature| *signature != name), name, declared: None }
+}
+
+fn rust(symbol: &str) -> Option<(String, Option<String>)> {
+    if !(symbol.starts_with("_R") || symbol.starts_with("_ZN")) {
+        return None;
+    }
+    Some((format!("{:#}", rustc_demangle::try_demangle(symbol).ok()?), None))
+}
+
+fn itanium(symbol: &str) -> Option<(String, Option<String>)> {
+    // A compiler's clones of a function, such as `.cold`, go by the function's name.
+    let (mangled, clone) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
+    let parsed = cpp_demangle::Symbol::new(Some(mangled).filter(|it| it.starts_with("_Z"))?).ok()?;
+    let name = parsed.demangle_with_options(&DemangleOptions::new().no_params().no_return_type());
+    let signature = parsed.demangle().ok().map(|signature| match clone {
+        "" => signature,
+        clone => format!("{signature} [clone {clone}]"),
+    });
+    Some((name.ok()?, signature))
+}
+
+fn microsoft(symbol: &str) -> Option<(String, Option<String>)> {
+    let symbol = Some(symbol).filter(|symbol| symbol.starts_with('?'))?;
+    let style = DemangleFlags::NO_ACCESS_SPECIFIERS
+        | DemangleFlags::NO_FUNCTION_RETURNS
+        | DemangleFlags::NO_MEMBER_TYPE
+        | DemangleFlags::NO_MS_KEYWORDS
+        | DemangleFlags::NO_CLASS_TYPE
+        | DemangleFlags::SPACE_AFTER_COMMA
+        | DemangleFlags::HUG_TYPE;
+    let name = msvc_demangler::demangle(symbol, style | DemangleFlags::NAME_ONLY).ok()?;
+    Some((name, msvc_demangler::demangle(symbol, style).ok()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_have_no_parameters_and_signatures_do() {
+        for (symbol, name, signature) in [
+            ("x_mul", "x_mul", None),
+            ("i", "i", None),
+            ("RNG_next", "RNG_next", None),
+            ("parse.part.0", "parse.part.0", None),
+            ("_Zebra", "_Zebra", None),
+            ("_ZNK3geo5Shape4areaEi", "geo::Shape::area", Some("geo::Shape::area(int) const")),
+            ("_Z3maxIiET_S0_S0_", "max<int>", Some("int max<int>(int, int)")),
+            ("_Z4workv.cold", "work", Some("work() [clone .cold]")),
+            ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write", None),
+            ("_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write", None),
+            ("_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar", None),
+            ("?area@Shape@geo@@QEAAHH@Z", "geo::Shape::area", Some("geo::Shape::area(int)")),
+        ] {
+            let function = demangle(symbol);
+            assert_eq!((&*function.name, function.signature.as_deref()), (name, signature));
+        }
+    }
+}

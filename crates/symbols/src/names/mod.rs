@@ -1,0 +1,45 @@
+//! The names of functions, from everything but debug information.
+
+pub mod exports;
+pub mod kallsyms;
+pub mod perf_map;
+pub mod stubs;
+pub mod table;
+pub mod vdso;
+
+use wperf_profile::symbols::Function;
+
+use crate::ranges::Extent;
+
+/// A function, or one contiguous part of one.
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    pub range: Extent,
+    pub function: Function,
+}
+
+impl Symbol {
+    /// The symbol with a linker's `name`, which need not be UTF-8.
+    pub fn new(range: Extent, name: &[u8]) -> Self {
+        Self { range, function: crate::demangle(&String::from_utf8_lossy(name)) }
+    }
+}
+
+/// Knows which function lies at an address.
+pub trait Names {
+    /// The function that covers `address`.
+    fn symbol(&self, address: u64) -> Option<Symbol>;
+}
+
+/// The first that knows an address names it.
+impl Names for Vec<&dyn Names> {
+    fn symbol(&self, address: u64) -> Option<Symbol> {
+        self.iter().find_map(|names| names.symbol(address))
+    }
+}
+
+impl<T: Names> Names for Option<T> {
+    fn symbol(&self, address: u64) -> Option<Symbol> {
+        self.as_ref()?.symbol(address)
+    }
+}

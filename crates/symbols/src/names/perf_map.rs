@@ -1,0 +1,48 @@
+//! The `perf-PID.map` files in which JITs name their code.
+
+use std::collections::BTreeMap;
+
+use wperf_profile::symbols::Function;
+
+use super::{Names, Symbol};
+use crate::ranges::{Extent, extent};
+
+/// Lines of `START SIZE NAME`, the numbers in hexadecimal.
+pub struct PerfMap<'a> {
+    /// The entry of each sampled address.
+    entries: BTreeMap<u64, Option<(Extent, &'a str)>>,
+}
+
+impl<'a> PerfMap<'a> {
+    /// Reads the entries that cover `addresses`. A JIT that reuses memory appends another entry,
+    /// and the file has no times, so the last one wins.
+    pub fn parse(text: &'a str, addresses: impl Iterator<Item = u64>) -> Self {
+        let mut entries: BTreeMap<_, _> = addresses.map(|address| (address, None)).collect();
+        for (range, name) in text.lines().filter_map(entry) {
+            for (_, entry) in entries.range_mut(range.clone()) {
+                *entry = Some((range.clone(), name));
+            }
+        }
+        Self { entries }
+    }
+}
+
+impl Names for PerfMap<'_> {
+    fn symbol(&self, address: u64) -> Option<Symbol> {
+        let (_, name) = self.entries.get(&address)?.as_ref()?;
+        let function = Function { name: (*name).to_owned(), ..Function::default() };
+        // Entries may overlap, so each address stands alone.
+        Some(Symbol { range: extent(address, 1), function })
+    }
+}
+
+fn entry(line: &str) -> Option<(Extent, &str)> {
+    let (start, rest) = number(line)?;
+    let (size, name) = number(rest)?;
+    Some((extent(start, size), name.trim())).filter(|(_, name)| !name.is_empty())
+}
+
+fn number(text: &str) -> Option<(u64, &str)> {
+    let (digits, rest) = text.trim_start().split_once([' ', '\t'])?;
+    Some((u64::from_str_radix(digits.strip_prefix("0x").unwrap_or(digits), 16).ok()?, rest))
+}

@@ -1,0 +1,205 @@
+//! Gives the frames of a profile their names, lines and code.
+
+mod describe;
+mod file;
+mod jit;
+mod kernel;
+mod spans;
+
+use std::collections::BTreeMap;
+use std::panic::{self, AssertUnwindSafe};
+
+use rayon::prelude::*;
+use wperf_profile::symbols::{Detail, Problem};
+use wperf_profile::{Identity, ModuleId, ModuleKind, ModuleOffset, ModuleSymbols, Profile, Role};
+
+use crate::binary::{Binary, same_build};
+use crate::locate::{Locator, Subject};
+use crate::pdb::Pdb;
+use crate::problem;
+
+/// What to look up in one module.
+struct Request<'a> {
+    subject: Subject<'a>,
+    locator: &'a Locator,
+    detail: Detail,
+    /// Sorted and distinct, each with whether it was sampled rather than only seen as a caller.
+    frames: Vec<(ModuleOffset, bool)>,
+    /// The run-time address at which the module was first seen.
+    loaded_at: Option<u64>,
+    /// Likewise for the kernel of its run, which shows whether a list of symbols is of that boot.
+    kernel_at: Option<u64>,
+    /// What is known already, which names whatever is not found now.
+    held: Option<&'a ModuleSymbols>,
+}
+
+/// What was found for one module.
+struct Found {
+    symbols: ModuleSymbols,
+    /// Whether they come from a file that no identity vouches for.
+    unchecked: bool,
+}
+
+/// Fills `profile.symbols` for every module that has frames. What it holds already is kept,
+/// unless that falls short of `detail` and more is found.
+pub fn symbolize(profile: &mut Profile, locator: &Locator, detail: Detail) {
+    let requests = requests(profile, locator, detail);
+    let found: Vec<(ModuleId, Found)> = (requests.into_par_iter().with_max_len(1))
+        .filter_map(|(id, request)| Some((id, request.improve()?)))
+        .collect();
+    let mut unchecked = Vec::new();
+    for (id, found) in found {
+        if found.unchecked && !found.symbols.spans.is_empty() {
+            unchecked.push(profile.modules[id].name().to_owned());
+        }
+        profile.symbols.insert(id, found.symbols);
+    }
+    let warnings = unchecked_warning(unchecked).into_iter().chain(locator.server_warnings());
+    for warning in warnings.chain(unused_file_warnings(profile, locator)) {
+        profile.warn(warning);
+    }
+}
+
+fn requests<'a>(
+    profile: &'a Profile,
+    locator: &'a Locator,
+    detail: Detail,
+) -> Vec<(ModuleId, Request<'a>)> {
+    let mut by_module = BTreeMap::<ModuleId, Vec<_>>::new();
+    for (_, frame) in profile.frames.iter() {
+        by_module
+            .entry(frame.module)
+            .or_default()
+            .push((frame.offset, frame.role == Role::Sampled));
+    }
+    let kernels: BTreeMap<u16, u64> = (profile.placements.iter())
+        .map(|(&id, placement)| (&profile.modules[id], placement.start.0))
+        .filter(|&(module, start)| kernel::is_image(module) && start != 0)
+        .map(|(module, start)| (module.run, start))
+        .collect();
+    let request = |(id, mut frames): (ModuleId, Vec<(ModuleOffset, bool)>)| {
+        frames.sort_unstable_by_key(|&(offset, sampled)| (offset, !sampled));
+        frames.dedup_by_key(|(offset, _)| *offset);
+        let loaded_at = profile.placements.get(&id).map(|placement| placement.start.0);
+        let (subject, held) = (Subject::of(profile, id), profile.symbols.get(&id));
+        let kernel_at = kernels.get(&subject.module.run).copied();
+        (id, Request { subject, locator, detail, frames, loaded_at, kernel_at, held })
+    };
+    by_module.into_iter().map(request).collect()
+}
+
+impl Request<'_> {
+    /// What should take the place of the symbols that are held, if anything.
+    fn improve(&self) -> Option<Found> {
+        let Some(held) = self.held else { return Some(self.look_up()) };
+        let search = self.locator.search();
+        let has_new_places = !(search.files.is_empty() && search.folders.is_empty());
+        let coverage = self.coverage(held);
+        if coverage == self.full_coverage() || (!has_new_places && self.is_final(held)) {
+            return None;
+        }
+        let found = self.look_up();
+        // The user has just said where to look, and needs to hear why that did not help.
+        let is_news = has_new_places && held.spans.is_empty();
+        (is_news || self.coverage(&found.symbols) > coverage).then_some(found)
+    }
+
+    /// Whether the gaps in `held` are those of the module's own debug information, so that reading
+    /// it again would only take time.
+    fn is_final(&self, held: &ModuleSymbols) -> bool {
+        held.detail >= self.detail && held.binary.is_some() && !held.files.is_empty()
+    }
+
+    /// How many of the frames have a name, a line and code, as far as those are wanted.
+    fn coverage(&self, symbols: &ModuleSymbols) -> [usize; 3] {
+        self.count(|offset| {
+            let span = symbols.span(offset);
+            let has_line = span.is_some_and(|span| span.chain.iter().any(|it| it.line.is_some()));
+            [span.is_some(), has_line, symbols.code_block(offset).is_some()]
+        })
+    }
+
+    fn full_coverage(&self) -> [usize; 3] {
+        self.count(|_| [true; 3])
+    }
+
+    fn count(&self, has: impl Fn(ModuleOffset) -> [bool; 3]) -> [usize; 3] {
+        self.frames.iter().fold([0; 3], |[names, lines, code], &(offset, sampled)| {
+            let [has_name, has_line, has_code] = has(offset);
+            [
+                names + usize::from(has_name),
+                lines + usize::from(has_line && self.detail >= Detail::Lines),
+                code + usize::from(has_code && sampled && self.detail >= Detail::Code),
+            ]
+        })
+    }
+
+    fn look_up(&self) -> Found {
+        let look_up = || match self.subject.module.kind {
+            ModuleKind::File | ModuleKind::Vdso => file::look_up(self),
+            ModuleKind::Kernel => kernel::look_up(self),
+            ModuleKind::Jit { pid } => jit::look_up(self, pid),
+            ModuleKind::Summary => Err(problem(
+                "the report that it comes from has no addresses",
+                "record again with wperf",
+            )),
+            ModuleKind::Unknown => Err(problem(
+                "the addresses lie in no mapping that was recorded",
+                "if records were lost, record again at a lower rate",
+            )),
+        };
+        // This runs before a recording is finished, which a fault in a parser must not prevent.
+        let result = panic::catch_unwind(AssertUnwindSafe(look_up)).unwrap_or_else(|_| {
+            Err(problem(
+                "its files are too damaged to read",
+                "give intact copies with --symbol-path",
+            ))
+        });
+        result.unwrap_or_else(|problem| self.nothing(problem))
+    }
+
+    fn nothing(&self, problem: Problem) -> Found {
+        let symbols = ModuleSymbols {
+            detail: self.detail,
+            arch: self.subject.run.host.arch,
+            missing_names: Some(problem),
+            ..ModuleSymbols::default()
+        };
+        Found { symbols, unchecked: false }
+    }
+}
+
+fn unchecked_warning(mut names: Vec<String>) -> Option<String> {
+    const SHOWN: usize = 3;
+    names.sort();
+    names.dedup();
+    let others = match names.len().checked_sub(SHOWN) {
+        Some(count @ 1..) => format!(" and {count} more"),
+        _ => String::new(),
+    };
+    names.truncate(SHOWN);
+    (!names.is_empty()).then(|| {
+        format!(
+            "The recording has no build ID for {}{others}, so the files that were read could not \
+             be checked. If they were rebuilt, the names are wrong.",
+            names.join(", ")
+        )
+    })
+}
+
+/// A file that the user named and that fits no module is most likely a mistake.
+fn unused_file_warnings(profile: &Profile, locator: &Locator) -> Vec<String> {
+    let is_used = |path: &std::path::Path| {
+        let shown = Some(path.display().to_string());
+        let identity = Pdb::open(path).map(|pdb| pdb.identity).unwrap_or_else(|_| {
+            Binary::open(path).map_or(Identity::Unknown, |binary| binary.identity)
+        });
+        profile.modules.iter().any(|(_, module)| same_build(&identity, &module.identity))
+            || profile.symbols.values().any(|it| it.binary == shown || it.debug_file == shown)
+    };
+    let unused = locator.search().files.iter().filter(|path| path.is_file() && !is_used(path));
+    let warning = |path: &std::path::PathBuf| {
+        format!("{} was not used: it is not of any build that was recorded.", path.display())
+    };
+    unused.filter(|_| !profile.frames.is_empty()).map(warning).collect()
+}
