@@ -23,6 +23,8 @@ pub struct Catalog {
     pub extra_events: Vec<EventInfo>,
     /// More names that the kernel has for this machine's core events.
     pub aliases: Vec<String>,
+    /// The machine's own model, where the user has chosen this one in its place.
+    pub replaces: Option<String>,
     /// Its metrics, sorted by name.
     pub metrics: Vec<Metric>,
     /// Its groups of metrics, sorted by name.

@@ -53,7 +53,7 @@ pub struct Plan {
     pub metrics: Vec<Metric>,
     /// Whether the top-down tree was asked for.
     pub topdown: bool,
-    /// What had to give way for want of counters.
+    /// What had to give way for want of counters, and what may not suit the CPU.
     pub warnings: Vec<String>,
 }
 
@@ -93,6 +93,12 @@ impl Plan {
                 .any(|name| name == Catalog::TOPDOWN && catalog.metric(name).is_none()),
             ..Self::default()
         };
+        plan.warnings.extend(catalog.replaces.iter().map(|own| {
+            format!(
+                "this CPU is {own}, so the events and formulas of {} may not hold",
+                catalog.name
+            )
+        }));
         for group in parse_counting(catalog, events)? {
             plan.add_group(group.into_iter().map(Planned::alone).collect(), counters)?;
         }

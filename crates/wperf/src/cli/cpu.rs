@@ -38,9 +38,16 @@ impl CpuArgs {
 
     /// The catalog for measuring `cores` of this machine, or all its cores if that is empty.
     pub fn for_machine(&self, inspector: &dyn Inspector, cores: &[u32]) -> Result<Catalog> {
+        let own = inspector.host(cores).map(|host| detect(&host));
         let catalog = match self.named()? {
-            Some(named) => named,
-            None => detect(&inspector.host(cores).map_err(|error| anyhow!(error))?),
+            Some(named) => {
+                let other = own.ok().filter(|own| own.is_one_core() && own.title != named.title);
+                Catalog {
+                    replaces: other.map(|own| own.name).filter(|_| named.is_one_core()),
+                    ..named
+                }
+            }
+            None => own.map_err(|error| anyhow!(error))?,
         };
         self.extend(Catalog { aliases: inspector.aliases(), ..catalog })
     }

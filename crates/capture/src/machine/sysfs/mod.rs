@@ -7,6 +7,8 @@ mod cpu;
 mod events;
 mod pmu;
 mod resolve;
+#[cfg(test)]
+mod tests;
 
 use std::fs;
 use std::path::{Path, PathBuf};

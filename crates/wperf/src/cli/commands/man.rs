@@ -82,8 +82,7 @@ fn look_up(Args { topic, cpu }: Args, context: &Context) -> Result<Page> {
     }
     let catalog = cpu.for_machine(&*context.backends().inspector, &[])?;
     let common = Model::ALL.iter().filter(|model| model.is_common()).map(Catalog::for_model);
-    let found =
-        page(&catalog, topic).or_else(|| common.into_iter().find_map(|each| page(&each, topic)));
+    let found = [catalog.clone()].into_iter().chain(common).find_map(|each| page(&each, topic));
     found.ok_or_else(|| not_found(&catalog, topic))
 }
 
@@ -144,7 +143,9 @@ fn describe_event(catalog: &Catalog, name: &str) -> Option<Text> {
     }
     let is_uncore =
         || parse_event(catalog, name).is_ok_and(|e| matches!(e.selector, Selector::Uncore(..)));
-    let is_known = generic::find(name).is_some() || catalog.aliases.contains(&lower) || is_uncore();
+    let is_known = generic::find(name).is_some()
+        || catalog.aliases.contains(&lower)
+        || catalog.is_arm && is_uncore();
     catalog
         .event(name)
         .map(|event| event.describe())
