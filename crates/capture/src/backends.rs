@@ -39,3 +39,9 @@ pub fn native(_options: &BackendOptions) -> Backends {
         inspector: Box::new(crate::machine::linux::LinuxInspector),
     }
 }
+
+/// The back ends of the system that this program runs on.
+#[cfg(windows)]
+pub fn native(options: &BackendOptions) -> Backends {
+    crate::windows::backends(std::sync::Arc::new(crate::windows::Windows::default()), options)
+}

@@ -1,1 +1,75 @@
-//! The Windows back ends.
+//! The Windows back ends: a timer that needs no driver, and the client of WindowsPerf's driver.
+//!
+//! All of it works through a [`Platform`], and so runs on any host.
+
+pub mod command;
+mod counter;
+pub mod groups;
+mod inspector;
+#[cfg(windows)]
+mod native;
+mod platform;
+mod sampler;
+mod spaces;
+mod timer;
+pub(crate) mod watch;
+
+use std::sync::Arc;
+
+use wperf_pmu::Midr;
+use wperf_profile::Host;
+
+#[cfg(windows)]
+pub use self::native::Windows;
+pub use self::platform::{CpuTimes, Image, Platform, Probe, Process, Subject, Thread};
+pub(crate) use self::sampler::Method;
+use crate::driver::{self, Client};
+use crate::{BackendOptions, Backends};
+
+/// The back ends of `platform`.
+pub fn backends(platform: Arc<dyn Platform>, options: &BackendOptions) -> Backends {
+    let machine = Machine { platform, options: options.clone() };
+    Backends {
+        sampler: Box::new(machine.clone()),
+        counter: Box::new(machine.clone()),
+        inspector: Box::new(machine),
+    }
+}
+
+/// A Windows machine, which may or may not have the driver.
+#[derive(Clone)]
+struct Machine {
+    platform: Arc<dyn Platform>,
+    options: BackendOptions,
+}
+
+impl Machine {
+    fn driver(&self) -> Result<Client, driver::Error> {
+        Client::open(&*self.platform, &self.options)
+    }
+
+    /// The machine, with the driver's word on its processor if there is a driver.
+    fn describe(&self, client: Option<&Client>) -> Host {
+        let mut host = self.platform.host();
+        host.cpu.midr = client.map(|client| client.config().midr).or(host.cpu.midr);
+        if let Some(midr) = host.cpu.midr {
+            host.cpu.vendor = Midr::from_register(midr).vendor().into();
+        }
+        host
+    }
+}
+
+/// The name of a run's back end when that is the driver.
+fn driver_name(client: &Client) -> String {
+    format!("wperf-driver {}", client.version())
+}
+
+/// The warning that `what` the driver measures is not the target's alone.
+fn per_core_warning(what: &str, cores: &[u32]) -> String {
+    let place = match cores {
+        [] => "any core is included; pin the program with -c".into(),
+        [core] => format!("core {core} is included"),
+        _ => "those cores is included".into(),
+    };
+    format!("the driver's {what} are per core, not per process: whatever else ran on {place}")
+}

@@ -1,0 +1,190 @@
+//! The one typed layer over the driver's requests.
+//!
+//! | The driver trusts that | It is so because |
+//! |---|---|
+//! | each core exists | a [`Core`] comes only from [`Client::cores`] |
+//! | there is room for its reply | every request leaves through `Link`, which makes more than enough |
+//! | lengths agree with counts | each count is written from the list that follows it |
+//! | a DSU or DMC exists, and has been set up | only [`Client::assign`] names them, and it sets them up |
+//! | there is a counter for each sampled event | [`Client::arm`] checks |
+//! | SPE exists, and the caller has the lock | each SPE request checks both first |
+//! | an SPE read is as long as the size just given | [`Client::read_spe`] makes both requests |
+
+mod counting;
+mod identity;
+mod link;
+mod sampling;
+mod spe;
+mod uncore;
+mod wire;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use wperf_pmu::Unit;
+
+pub use self::counting::{CounterValue, Program};
+pub use self::identity::{Config, Version};
+use self::link::Link;
+pub use self::sampling::{Batch, Hit, Source, Summary};
+pub use self::spe::{SpeChunk, SpeSettings};
+use self::wire::{Request, flag};
+use super::{Error, Uncore};
+use crate::BackendOptions;
+use crate::windows::Platform;
+
+/// The driver's arrays have room for this many cores.
+const MAX_CORES: u32 = 128;
+
+/// A core that the driver has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Core(u8);
+
+impl Core {
+    /// Its number.
+    pub fn index(self) -> u32 {
+        self.0.into()
+    }
+}
+
+/// The exception levels at which an event is measured.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Levels {
+    /// In programs.
+    #[default]
+    User,
+    /// In the kernel.
+    Kernel,
+    /// In both.
+    Both,
+}
+
+impl Levels {
+    /// Programs, and perhaps the kernel too.
+    pub fn with_kernel(kernel: bool) -> Self {
+        if kernel { Self::Both } else { Self::User }
+    }
+
+    /// The bits of `PMEVTYPER<n>_EL0` that exclude the others.
+    fn filter(self) -> u32 {
+        match self {
+            Self::User => 1 << 31,
+            Self::Kernel => 1 << 30,
+            Self::Both => 0,
+        }
+    }
+}
+
+/// The locked driver. Dropping it stops all that it started, and releases the lock.
+pub struct Client {
+    link: Link,
+    version: Version,
+    config: Config,
+    uncore: Uncore,
+    units: uncore::Ready,
+    /// The units that each core has been given events for.
+    counting: BTreeMap<Core, u32>,
+    sampling: BTreeSet<Core>,
+    profiling: Option<Core>,
+}
+
+impl Client {
+    /// Locks the driver, and goes on only if its protocol is known or `options` take the risk.
+    pub fn open(platform: &dyn Platform, options: &BackendOptions) -> Result<Self, Error> {
+        let mut link = lock(platform, options)?;
+        let version = Version::query(&mut link)?;
+        link.knows_protocol = version.is_known();
+        if !(link.knows_protocol || options.allow_unknown_driver) {
+            return Err(Error::UnknownVersion(version.to_string()));
+        }
+        let config = Config::query(&mut link)?;
+        let (units, counting, sampling, profiling) = Default::default();
+        let uncore = platform.uncore();
+        let mut client =
+            Self { link, version, config, uncore, units, counting, sampling, profiling };
+        if options.force_lock {
+            // What the previous owner started is still running.
+            for core in client.cores(&[])? {
+                client.link.call(wire::STOP, &Request::control(core.0, flag::CORE))?;
+                client.stop_sampling(core)?;
+            }
+        }
+        Ok(client)
+    }
+
+    /// The driver's build, whether or not its protocol is known.
+    pub fn query_version(
+        platform: &dyn Platform,
+        options: &BackendOptions,
+    ) -> Result<Version, Error> {
+        Version::query(&mut lock(platform, options)?)
+    }
+
+    /// The driver's build.
+    pub fn version(&self) -> &Version {
+        &self.version
+    }
+
+    /// The processor.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The cores with these numbers, or with none given, all that the driver can reach.
+    pub fn cores(&self, indexes: &[u32]) -> Result<Vec<Core>, Error> {
+        let count = u32::from(self.config.core_count).min(MAX_CORES);
+        let chosen: BTreeSet<u32> = match indexes {
+            [] => (0..count).collect(),
+            _ => indexes.iter().copied().collect(),
+        };
+        let check = |core: u32| match core < count {
+            true => Ok(Core(core as u8)),
+            false => Err(Error::NoSuchCore { core, last: count - 1 }),
+        };
+        chosen.into_iter().map(check).collect()
+    }
+
+    /// What the user should know about measuring `cores` of this machine with this driver.
+    pub fn caveats(&self, indexes: &[u32]) -> Vec<String> {
+        let (version, count) = (&self.version, self.config.core_count);
+        let unknown = (!version.is_known()).then(|| {
+            format!("the protocol of driver {version} is not known, so these results may be wrong")
+        });
+        let out_of_reach = (indexes.is_empty() && u32::from(count) > MAX_CORES)
+            .then(|| format!("the driver reaches only the first {MAX_CORES} of the {count} cores"));
+        unknown.into_iter().chain(out_of_reach).collect()
+    }
+
+    /// The events of the DSUs and DMCs. The driver's list for the cores is the same on every CPU.
+    pub fn uncore_events(&mut self) -> Result<Vec<(Unit, u16)>, Error> {
+        self.uncore_counters()?;
+        let reply = self.link.call(wire::QUERY_SUPP_EVENTS, &Request::number(0x904))?;
+        let (mut offset, mut events) = (0, Vec::new());
+        while offset < reply.bytes.len() {
+            let unit =
+                Unit::ALL.get(reply.u32(offset)? as usize).filter(|&&unit| unit != Unit::Core);
+            let count = usize::from(reply.u16(offset + 4)?);
+            for code in reply.entries(offset + 8, count, 2)? {
+                events.extend(unit.copied().zip(Some(code.u16(0)?)));
+            }
+            offset += 8 + 2 * count;
+        }
+        Ok(events)
+    }
+}
+
+fn lock(platform: &dyn Platform, options: &BackendOptions) -> Result<Link, Error> {
+    let devices = platform.devices();
+    let device = platform.open(devices.first().ok_or(Error::NoDriver)?);
+    Link::lock(device.map_err(Error::CannotOpen)?, options.force_lock)
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        // These fail if the lock has been taken, and the hardware is then another's to stop.
+        let _ = self.stop_spe();
+        let _ = self.stop_counting();
+        for core in self.sampling.clone() {
+            let _ = self.stop_sampling(core);
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Sampling the overflows of the cores' counters.
+
+mod pace;
+mod poller;
+mod tuner;
+
+use std::num::NonZeroU32;
+
+use wperf_pmu::{EventSpec, Selector};
+use wperf_profile::{Event, EventId, Rate, Sample};
+
+use self::poller::{Harvest, Poller};
+use super::event::{levels, unsupported};
+use super::{Client, Error, Source};
+use crate::BackendError;
+use crate::sampling::Request;
+use crate::windows::Method;
+use crate::windows::watch::{Life, Scene, Scribe, Watch};
+
+/// Counters that are loaded, and ready to be sampled.
+pub struct Overflows {
+    poller: Poller,
+    events: Vec<Event>,
+}
+
+impl Overflows {
+    /// Loads the counters for `request`, which means cycles if it names no event.
+    pub fn arm(client: Client, request: &Request) -> Result<Self, Error> {
+        let cycles = [EventSpec::new("cycle", Selector::Arm(0x11))];
+        let specs = if request.events.is_empty() { &cycles[..] } else { &request.events };
+        let (mut sources, mut frequencies, mut events) = (Vec::new(), Vec::new(), Vec::new());
+        for spec in specs {
+            let source = source(spec, request, &sources)?;
+            let rate = request.rate_of(spec);
+            frequencies.push(match rate {
+                Rate::Frequency(frequency) if !spec.is_cycles() => Some(frequency),
+                _ => None,
+            });
+            events.push(Event {
+                code: spec.arm_code().map(u64::from),
+                rate,
+                ..Event::named(spec.label())
+            });
+            sources.push(source);
+        }
+        let cores = client.cores(&request.cores)?;
+        Ok(Self { poller: Poller::arm(client, &cores, &sources, &frequencies)?, events })
+    }
+}
+
+fn source(event: &EventSpec, request: &Request, earlier: &[Source]) -> Result<Source, Error> {
+    let code = event.arm_code();
+    let code = code.ok_or_else(|| {
+        unsupported(event, "it samples only the events of Arm cores; see `wperf list`")
+    })?;
+    if event.absent {
+        return Err(unsupported(event, "this core does not have it; see `wperf list`"));
+    }
+    let period = match request.rate_of(event) {
+        Rate::Period(period) => u32::try_from(period).ok().and_then(NonZeroU32::new),
+        Rate::Frequency(frequency) => Some(tuner::first_period(frequency)),
+        Rate::Unknown => None,
+    };
+    let takes_fixed_counter =
+        event.is_cycles() && earlier.iter().all(|source| source.code.is_some());
+    Ok(Source {
+        code: (!takes_fixed_counter).then_some(code),
+        period: period
+            .ok_or_else(|| unsupported(event, "a period must be from 1 to 4294967295"))?,
+        levels: levels(event, request.kernel_mode)?,
+    })
+}
+
+impl Method for Overflows {
+    fn run(mut self: Box<Self>, mut watch: Watch<'_>, life: Life) -> Result<(), BackendError> {
+        let events = self.events.iter().map(|event| watch.profile.events.intern(event.clone()));
+        let mut scribe =
+            OverflowScribe { events: events.zip(self.poller.bits().iter().copied()).collect() };
+        self.poller.start()?;
+        let result = watch.run(life, &mut scribe, |shift| Ok(self.poller.run(shift)?));
+        let coverage = self.poller.coverage();
+        watch.profile.run.losses.dropped_samples = coverage.dropped;
+        coverage.describe().into_iter().for_each(|sentence| watch.profile.warn(sentence));
+        result
+    }
+}
+
+struct OverflowScribe {
+    /// Each source's event, and its bit in a hit.
+    events: Vec<(EventId, u64)>,
+}
+
+impl Scribe for OverflowScribe {
+    type Message = Harvest;
+
+    fn take(&mut self, scene: &mut Scene<'_>, harvests: Vec<Harvest>) {
+        scene.look_up(
+            harvests.iter().flat_map(|harvest| &harvest.hits).map(|hit| (None, hit.address)),
+        );
+        for Harvest { core, sources, hits, from, until } in harvests {
+            // The driver gives no times. A read's samples are spread over the time that it covers.
+            let step = (until - from) / hits.len().max(1) as u32;
+            for (hit, ordinal) in hits.into_iter().zip(1..) {
+                let fired = self
+                    .events
+                    .iter()
+                    .zip(sources.iter())
+                    .filter(|((_, bit), _)| hit.counters & bit != 0);
+                scene.samples.extend(fired.map(|(&(event, _), source)| Sample {
+                    core: Some(core.index()),
+                    time: Some((from + step * ordinal).as_nanos() as u64),
+                    weight: source.period.get().into(),
+                    ..scene.profile.sample_at(event, scene.spaces.merged(), hit.address)
+                }));
+            }
+        }
+    }
+}

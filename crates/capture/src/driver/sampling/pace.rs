@@ -1,0 +1,133 @@
+//! How often to read a core's buffer, and how many samples were missed all the same.
+
+use std::time::Duration;
+
+use crate::driver::Client;
+
+/// Windows' high-resolution timers are no finer than this.
+const SHORTEST: Duration = Duration::from_micros(500);
+
+/// An idle core may become busy at any moment.
+const LONGEST: Duration = Duration::from_millis(10);
+
+/// The samples to expect in each read. The rest of the buffer is the margin for waking late.
+const AIM: f64 = Client::BUFFER_SAMPLES as f64 / 4.0;
+
+/// The samples that a run kept, against those that its events called for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Coverage {
+    /// The samples that were read.
+    pub kept: u64,
+    /// The overflows that the driver saw and had no room for.
+    pub dropped: u64,
+    /// An estimate of all the samples that were not taken.
+    pub missed: f64,
+    /// Whether a buffer filled at a rate that is not known, so that more may have been missed.
+    pub is_upper_bound: bool,
+}
+
+impl Coverage {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            kept: self.kept + other.kept,
+            dropped: self.dropped + other.dropped,
+            missed: self.missed + other.missed,
+            is_upper_bound: self.is_upper_bound || other.is_upper_bound,
+        }
+    }
+
+    /// A sentence for the report, if there were any samples.
+    pub fn describe(self) -> Option<String> {
+        let percent = (1000.0 * self.kept as f64 / (self.kept as f64 + self.missed)).floor() / 10.0;
+        let how = if self.is_upper_bound { "at most" } else { "about" };
+        let advice = match self.dropped {
+            0 => "",
+            _ => "; the driver's buffer overflowed, so give a longer period or a lower -F",
+        };
+        (self.kept > 0)
+            .then(|| format!("the samples cover {how} {percent:.1}% of the events{advice}"))
+    }
+}
+
+/// What one read of a core found.
+#[derive(Clone, Copy, Debug)]
+pub struct Read {
+    pub samples: usize,
+    pub dropped: u64,
+    /// How long the counters ran for.
+    pub running: Duration,
+    /// How long they were then paused for.
+    pub paused: Duration,
+}
+
+/// The rhythm of one core.
+#[derive(Debug)]
+pub struct Pace {
+    pub coverage: Coverage,
+    interval: Duration,
+    /// The samples and the seconds of the reads that lost nothing. Older ones count for less.
+    recent: (f64, f64),
+}
+
+impl Pace {
+    pub fn new() -> Self {
+        Self { coverage: Coverage::default(), interval: SHORTEST, recent: (0.0, 0.0) }
+    }
+
+    /// How long to leave the core before the next read.
+    pub fn interval(&self) -> Duration {
+        self.interval
+    }
+
+    pub fn note(&mut self, read: Read) {
+        let (samples, running) = (read.samples as f64, read.running.as_secs_f64());
+        if read.dropped == 0 {
+            self.recent = (self.recent.0 / 2.0 + samples, self.recent.1 / 2.0 + running);
+        }
+        let rate = if self.recent.1 > 0.0 { self.recent.0 / self.recent.1 } else { 0.0 };
+        self.coverage.kept += read.samples as u64;
+        self.coverage.missed += rate * read.paused.as_secs_f64();
+        if read.dropped == 0 {
+            let ideal = Duration::try_from_secs_f64(AIM / rate).unwrap_or(LONGEST);
+            self.interval = ideal.min(2 * self.interval).clamp(SHORTEST, LONGEST);
+            return;
+        }
+        // The driver counts only the first overflow that it drops, and is then blind.
+        let unseen = rate * running - samples;
+        self.coverage.dropped += read.dropped;
+        self.coverage.missed += unseen.max(read.dropped as f64);
+        self.coverage.is_upper_bound |= unseen < -AIM;
+        self.interval = SHORTEST;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(samples: usize, dropped: u64, milliseconds: u64) -> Read {
+        Read {
+            samples,
+            dropped,
+            running: Duration::from_millis(milliseconds),
+            paused: Duration::ZERO,
+        }
+    }
+
+    #[test]
+    fn a_blind_gap_is_estimated_from_the_rate_before_it() {
+        let mut pace = Pace::new();
+        (0..10).for_each(|_| pace.note(read(40, 0, 4)));
+        assert_eq!(pace.interval().as_secs_f64().mul_add(1e4, 0.5) as u32, 32);
+        pace.note(read(128, 1, 60));
+        let sentence = pace.coverage.describe().unwrap();
+        assert!(sentence.starts_with("the samples cover about 52."), "{sentence}");
+    }
+
+    #[test]
+    fn a_buffer_that_is_always_full_gives_only_a_bound() {
+        let mut pace = Pace::new();
+        pace.note(read(128, 1, 1));
+        assert!(pace.coverage.describe().unwrap().contains("at most"));
+    }
+}

@@ -1,0 +1,208 @@
+//! Arm SPE on one core, within the limits of the driver.
+
+use std::time::Duration;
+
+use wperf_decode::spe::{Decoder, Groups, Term, Terms};
+use wperf_pmu::{EventSpec, Planned, Selector};
+use wperf_profile::Sample;
+use wperf_profile::counts::{Counts, Round};
+use wperf_profile::operation::Filter;
+
+use super::counting::Counting;
+use super::{Client, Core, Error, SpeChunk, SpeSettings};
+use crate::BackendError;
+use crate::sampling::Request;
+use crate::windows::Method;
+use crate::windows::watch::{Life, Scene, Scribe, Shift, Watch};
+
+/// The events that say how many operations there were, and what became of those that were picked.
+const COUNTED: [(&str, u16); 4] = [
+    ("sample_pop", 0x4000),
+    ("sample_feed", 0x4001),
+    ("sample_filtrate", 0x4002),
+    ("sample_collision", 0x4003),
+];
+
+/// The terms that the driver has no way to set, and that cannot be applied afterwards.
+const IGNORED: [Term; 4] =
+    [Term::Period, Term::Jitter, Term::PhysicalAddresses, Term::PhysicalTimer];
+
+/// The range of the time between two reads.
+const SHORTEST: Duration = Duration::from_micros(500);
+const LONGEST: Duration = Duration::from_millis(4);
+
+/// SPE, ready to start.
+pub struct Profiling {
+    client: Client,
+    core: Core,
+    settings: SpeSettings,
+    filter: Filter,
+    counting: Counting,
+    ignored: Vec<&'static str>,
+    lost_bytes: u64,
+}
+
+/// What one read gave.
+enum Piece {
+    Bytes {
+        bytes: Vec<u8>,
+        time: Duration,
+    },
+    /// What follows does not carry on from what came before.
+    Gap,
+}
+
+impl Profiling {
+    pub fn prepare(
+        mut client: Client,
+        terms: &Terms,
+        event: &EventSpec,
+        request: &Request,
+    ) -> Result<Self, Error> {
+        if let Some(cause) = client.spe_obstacle() {
+            return Err(Error::NoSpe { event: event.label(), cause });
+        }
+        let [core] = client.cores(&request.cores)?[..] else { return Err(Error::SpeNeedsOneCore) };
+        let planned = COUNTED.map(|(name, code)| Planned {
+            event: EventSpec::new(name, Selector::Arm(code)),
+            group: None,
+            metrics: Vec::new(),
+        });
+        let kernel_mode = terms.kernel || request.kernel_mode && !terms.user;
+        let counting = Counting::assign(&mut client, vec![core], &planned, kernel_mode, None)?;
+        // The driver always profiles the kernel, and older ones ignore the latency.
+        let filter = Filter { exclude_kernel: !kernel_mode, ..terms.filter() };
+        let settings = SpeSettings {
+            branches: filter.branches,
+            loads: filter.loads,
+            stores: filter.stores,
+            timestamps: terms.is_on(Term::Timestamps),
+            min_latency: filter.min_latency.try_into().unwrap_or(u16::MAX),
+        };
+        let has_rate = event.period.or(request.frequency).is_some();
+        let is_given = |term: &Term| terms.is_on(*term) || *term == Term::Period && has_rate;
+        let ignored = IGNORED.into_iter().filter(is_given).map(Term::name).collect();
+        Ok(Self { client, core, settings, filter, counting, ignored, lost_bytes: 0 })
+    }
+
+    /// Reads until the run is over, and once more after stopping.
+    fn poll(&mut self, shift: &Shift<'_, Piece>) -> Result<(), Error> {
+        let (mut interval, mut used) = (SHORTEST, 0);
+        while shift.wait_until(shift.elapsed() + interval) {
+            let length = self.read(shift)?;
+            used += length.unwrap_or(0);
+            if length.is_none() || used > Client::SPE_BUFFER - 2 * Client::SPE_READ {
+                self.client.stop_spe()?;
+                if length.is_some() {
+                    self.read(shift)?;
+                }
+                shift.send(Piece::Gap);
+                self.client.start_spe(self.core, self.settings)?;
+                used = 0;
+            }
+            let is_light = length.is_some_and(|length| length < Client::SPE_READ / 8);
+            interval = if is_light { interval * 2 } else { interval / 2 }.clamp(SHORTEST, LONGEST);
+        }
+        self.client.stop_spe()?;
+        self.read(shift).map(drop)
+    }
+
+    /// Passes on the new bytes and gives their number, unless there are too many to read.
+    fn read(&mut self, shift: &Shift<'_, Piece>) -> Result<Option<usize>, Error> {
+        Ok(match self.client.read_spe(self.core)? {
+            SpeChunk::Bytes(bytes) => {
+                let length = bytes.len();
+                if length > 0 {
+                    shift.send(Piece::Bytes { bytes, time: shift.elapsed() });
+                }
+                Some(length)
+            }
+            SpeChunk::Backlog(length) => {
+                self.lost_bytes = self.lost_bytes.saturating_add(length);
+                None
+            }
+        })
+    }
+
+    fn warnings(&self, records: u64) -> impl Iterator<Item = String> {
+        let (ignored, lost) = (self.ignored.join(", "), self.lost_bytes);
+        let slow = "the driver never sets SPE's interval, which may leave it at one operation in four billion";
+        [
+            (!ignored.is_empty()).then(|| format!("the driver cannot set these SPE terms, so they were ignored: {ignored}")),
+            (lost > 0).then(|| format!("{lost} bytes of SPE records came too fast for the driver to hand over; add filters")),
+            (records < 1000).then(|| format!("only {records} SPE records were kept: {slow}; measure for longer")),
+        ]
+        .into_iter()
+        .flatten()
+    }
+}
+
+impl Method for Profiling {
+    fn run(mut self: Box<Self>, mut watch: Watch<'_>, life: Life) -> Result<(), BackendError> {
+        let (decoder, groups) = Default::default();
+        let mut scribe =
+            SpeScribe { decoder, groups, filter: self.filter, core: self.core, kept: 0 };
+        watch.profile.run.kernel_mode = !self.filter.exclude_kernel;
+        self.counting.start(&mut self.client)?;
+        self.client.start_spe(self.core, self.settings)?;
+        let platform = watch.platform;
+        let result = watch.run(life, &mut scribe, |shift| {
+            self.poll(shift)?;
+            let duration = shift.elapsed().as_nanos() as u64;
+            Ok(Round {
+                duration,
+                blocks: self.counting.take(&mut self.client, platform)?,
+                ..Round::default()
+            })
+        });
+        self.warnings(scribe.kept).for_each(|warning| watch.profile.warn(warning));
+        let events = self.counting.events().to_vec();
+        watch.profile.counts = Some(Counts { events, rounds: vec![result?], ..Counts::default() });
+        Ok(())
+    }
+}
+
+struct SpeScribe {
+    decoder: Decoder,
+    groups: Groups,
+    filter: Filter,
+    core: Core,
+    kept: u64,
+}
+
+impl Scribe for SpeScribe {
+    type Message = Piece;
+
+    fn take(&mut self, scene: &mut Scene<'_>, pieces: Vec<Piece>) {
+        let mut records = Vec::new();
+        for piece in pieces {
+            let Piece::Bytes { bytes, time } = piece else {
+                self.decoder.interrupt();
+                continue;
+            };
+            let mut rest = &bytes[..];
+            let decoded = std::iter::from_fn(|| self.decoder.next(&mut rest));
+            records.extend(
+                decoded
+                    .filter(|record| self.filter.keeps(&record.operation))
+                    .map(|record| (record, time)),
+            );
+        }
+        self.kept += records.len() as u64;
+        scene.look_up(records.iter().map(|(record, _)| (None, record.address)));
+        let midr = scene.profile.run.host.cpu.midr;
+        for (record, time) in records {
+            let sample = self.groups.sample(scene.profile, scene.spaces.merged(), midr, record);
+            scene.samples.push(Sample {
+                core: Some(self.core.index()),
+                time: Some(time.as_nanos() as u64),
+                ..sample
+            });
+        }
+    }
+
+    fn finish(&mut self, scene: &mut Scene<'_>) {
+        self.decoder.interrupt();
+        self.decoder.damage().report(scene.profile);
+    }
+}

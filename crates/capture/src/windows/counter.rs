@@ -1,0 +1,168 @@
+//! Counting: hardware events through the driver, and CPU time with or without it.
+
+use std::time::Duration;
+
+use wperf_pmu::{Planned, Selector};
+use wperf_profile::counts::{Block, Count, CountedEvent, Reading, Scope};
+use wperf_profile::{Ending, Outcome};
+
+use super::watch::Life;
+use super::{Machine, driver_name, per_core_warning};
+use crate::counting::{Counter, Request, Session, describe};
+use crate::driver::counting::Counting;
+use crate::driver::{Client, INSTALL_DRIVER};
+use crate::target::Target;
+use crate::{BackendError, Stop};
+
+impl Counter for Machine {
+    fn prepare(&self, request: Request) -> Result<Box<dyn Session>, BackendError> {
+        let Request { target, cores, plan, kernel_mode, memory_controller } = &request;
+        let needs_driver = matches!(target, Target::System(_))
+            || plan.events.iter().any(|planned| planned.event.unit().is_some());
+        let (mut driver, mut warnings) = (None, Vec::new());
+        if needs_driver {
+            let mut client = self.driver()?;
+            memory_controller.map(|channel| client.check_channel(channel)).transpose()?;
+            let (chosen, period) = (client.cores(cores)?, self.options.count_period);
+            let counting =
+                Counting::assign(&mut client, chosen, &plan.events, *kernel_mode, period)?;
+            warnings.extend(client.caveats(cores).into_iter().chain(counting.caveats()));
+            if !matches!(target, Target::System(_)) {
+                warnings.push(per_core_warning("counts", cores));
+            }
+            driver = Some((client, counting));
+        } else if self.platform.devices().is_empty() {
+            warnings.push(format!(
+                "only time can be counted here; for hardware events, {INSTALL_DRIVER}"
+            ));
+        }
+        let life = Some(Life::new(&*self.platform, target, cores)?);
+        let (stop, cpu_time, taken) = Default::default();
+        Ok(Box::new(Tally {
+            machine: self.clone(),
+            request,
+            driver,
+            life,
+            warnings,
+            stop,
+            cpu_time,
+            taken,
+        }))
+    }
+
+    fn default_events(&self) -> &'static [&'static str] {
+        match self.platform.devices().is_empty() {
+            true => &["task-clock"],
+            false => &[
+                "inst_retired",
+                "br_retired",
+                "br_mis_pred_retired",
+                "l1d_cache",
+                "l1d_cache_refill",
+            ],
+        }
+    }
+}
+
+struct Tally {
+    machine: Machine,
+    request: Request,
+    driver: Option<(Client, Counting)>,
+    life: Option<Life>,
+    warnings: Vec<String>,
+    stop: Stop,
+    /// The target's time on the cores, and the time of day, at the latest take.
+    cpu_time: u64,
+    taken: Duration,
+}
+
+impl Tally {
+    /// The planned events that need no counter. Of those, Windows keeps only the CPU time.
+    fn software_block(&mut self) -> Option<Block> {
+        let times = self
+            .life
+            .as_ref()
+            .and_then(Life::cpu_times)
+            .filter(|_| !matches!(self.request.target, Target::System(_)));
+        let fresh = times.map(|times| {
+            let total = times.user + times.system;
+            total.saturating_sub(std::mem::replace(&mut self.cpu_time, total))
+        });
+        let count = |(row, planned): (usize, &Planned)| match (&planned.event.selector, fresh) {
+            (Selector::Software(0 | 1), Some(time)) => Count::new(row, Reading::exact(time)),
+            _ => Count::new(row, Reading::NotSupported),
+        };
+        let rows = (usize::from(self.driver.is_some())..).zip(&self.request.plan.events);
+        let counts: Vec<_> =
+            rows.filter(|(_, planned)| planned.event.unit().is_none()).map(count).collect();
+        (!counts.is_empty()).then_some(Block { scope: Scope::All, counts })
+    }
+}
+
+impl Session for Tally {
+    fn backend(&self) -> String {
+        self.driver
+            .as_ref()
+            .map_or("Windows process times".into(), |(client, _)| driver_name(client))
+    }
+
+    fn events(&self) -> Vec<CountedEvent> {
+        match &self.driver {
+            Some((_, counting)) => counting.events().to_vec(),
+            None => self.request.plan.events.iter().map(describe).collect(),
+        }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.warnings.clone()
+    }
+
+    fn start(&mut self, stop: &Stop) -> Result<(), BackendError> {
+        let platform = &*self.machine.platform;
+        let life = match &mut self.life {
+            Some(life) => life,
+            empty => empty.insert(Life::new(platform, &self.request.target, &self.request.cores)?),
+        };
+        life.lead_in(stop)?;
+        if let Some((client, counting)) = &mut self.driver {
+            counting.start(client)?;
+        }
+        (self.stop, self.cpu_time, self.taken) = (stop.clone(), 0, platform.now());
+        Ok(life.start(stop)?)
+    }
+
+    fn wait(&mut self, limit: Duration) -> Result<Option<Ending>, BackendError> {
+        let Some(life) = &mut self.life else { return Ok(None) };
+        // This is how the descendants of an attached process come to be known.
+        life.processes();
+        Ok(life.wait(limit))
+    }
+
+    fn take(&mut self) -> Result<Vec<Block>, BackendError> {
+        let software = self.software_block();
+        let Some((client, counting)) = &mut self.driver else {
+            return Ok(Vec::from_iter(software));
+        };
+        let now = self.machine.platform.now();
+        if now - std::mem::replace(&mut self.taken, now) < 10 * counting.tick() {
+            let tick = counting.tick().as_millis();
+            let warning = format!(
+                "the driver reads its counters only every {tick} ms, so a count may cover that much more or less than the time shown"
+            );
+            self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
+        }
+        let mut blocks = counting.take(client, &*self.machine.platform)?;
+        if let Some(chosen) = self.request.memory_controller {
+            blocks.retain(|block| !matches!(block.scope, Scope::Channel(other) if other != chosen));
+        }
+        Ok(blocks.into_iter().chain(software).collect())
+    }
+
+    fn finish(&mut self) -> Result<Outcome, BackendError> {
+        let outcome = self.life.take().map(|life| life.finish(&self.stop));
+        if let Some((client, _)) = &mut self.driver {
+            client.stop_counting()?;
+        }
+        Ok(outcome.unwrap_or_default())
+    }
+}

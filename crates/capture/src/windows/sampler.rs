@@ -1,0 +1,142 @@
+//! Choosing between the timer and the driver.
+
+use wperf_decode::spe::Terms;
+use wperf_pmu::{EventSpec, Selector};
+use wperf_profile::{Host, Profile, Run, SampleSink};
+use wperf_symbols::Locator;
+
+use super::timer::Timer;
+use super::watch::{Life, Watch};
+use super::{Machine, driver_name, per_core_warning};
+use crate::driver::sampling::Overflows;
+use crate::driver::spe::Profiling;
+use crate::driver::{self, Client};
+use crate::sampling::{Prepared, Request, Sampler};
+use crate::target::Target;
+use crate::{BackendError, Stop};
+
+/// A way of taking samples, ready to begin.
+pub trait Method {
+    /// Samples the target until the run is over.
+    fn run(self: Box<Self>, watch: Watch<'_>, life: Life) -> Result<(), BackendError>;
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error(
+        "the driver's samples have no call stacks; leave out -g, or leave out -e to use the timer"
+    )]
+    StacksFromDriver,
+    #[error(
+        "'{0}' cannot be sampled beside another event on Windows; record it in a run of its own"
+    )]
+    NotAlone(String),
+}
+
+struct Choice {
+    method: Box<dyn Method>,
+    backend: String,
+    host: Host,
+    warnings: Vec<String>,
+}
+
+impl Sampler for Machine {
+    fn prepare(&self, request: &Request) -> Result<Box<dyn Prepared>, BackendError> {
+        let choice = self.choose(request)?;
+        let life = Life::new(&*self.platform, &request.target, &request.cores)?;
+        Ok(Box::new(Ready { machine: self.clone(), request: request.clone(), choice, life }))
+    }
+}
+
+impl Machine {
+    fn choose(&self, request: &Request) -> Result<Choice, BackendError> {
+        let stands_alone = |event: &&EventSpec| {
+            Timer::takes(event) || matches!(event.selector, Selector::Spe { .. })
+        };
+        let loner = request.events.iter().find(stands_alone);
+        if let Some(event) = loner.filter(|_| request.events.len() > 1) {
+            return Err(Refusal::NotAlone(event.label()).into());
+        }
+        let is_default = request.events.is_empty();
+        if loner.is_some_and(Timer::takes) || is_default && request.call_graph.is_some() {
+            return self.use_timer(request, None);
+        }
+        let spe = loner
+            .map(|event| event.label().parse::<Terms>().map(|terms| (event, terms)))
+            .transpose()?;
+        match (self.driver(), spe) {
+            (Ok(client), spe) => self.use_driver(request, client, spe),
+            (Err(driver::Error::NoDriver), None) if is_default => self.use_timer(request, None),
+            (Err(driver::Error::NoDriver), Some((event, _))) => Err(no_spe_driver(event).into()),
+            (Err(_), None) if is_default && !matches!(request.target, Target::System(_)) => {
+                let why = "the driver cannot be used, so a timer took the samples; `wperf doctor` says why";
+                self.use_timer(request, Some(why))
+            }
+            (Err(error), _) => Err(error.into()),
+        }
+    }
+
+    fn use_timer(&self, request: &Request, why: Option<&str>) -> Result<Choice, BackendError> {
+        Ok(Choice {
+            method: Box::new(Timer::new(&*self.platform, request)?),
+            backend: "Windows timer".into(),
+            host: self.describe(None),
+            warnings: why.map(String::from).into_iter().collect(),
+        })
+    }
+
+    fn use_driver(
+        &self,
+        request: &Request,
+        client: Client,
+        spe: Option<(&EventSpec, Terms)>,
+    ) -> Result<Choice, BackendError> {
+        if request.call_graph.is_some() {
+            return Err(Refusal::StacksFromDriver.into());
+        }
+        let (backend, host) = (driver_name(&client), self.describe(Some(&client)));
+        let mut warnings = client.caveats(&request.cores);
+        warnings.push(match request.target {
+            Target::System(None) => "the driver's samples name no process, so they have no symbols; name a program or a --pid".into(),
+            _ => per_core_warning("samples", &request.cores),
+        });
+        let method: Box<dyn Method> = match spe {
+            Some((event, terms)) => Box::new(Profiling::prepare(client, &terms, event, request)?),
+            None => Box::new(Overflows::arm(client, request)?),
+        };
+        Ok(Choice { method, backend, host, warnings })
+    }
+}
+
+fn no_spe_driver(event: &EventSpec) -> driver::Error {
+    let cause = "No active device interfaces found. On Windows, SPE needs an Arm processor that has it, and WindowsPerf's driver built with `+spe`";
+    driver::Error::NoSpe { event: event.label(), cause }
+}
+
+struct Ready {
+    machine: Machine,
+    request: Request,
+    choice: Choice,
+    life: Life,
+}
+
+impl Prepared for Ready {
+    fn run(
+        self: Box<Self>,
+        profile: &mut Profile,
+        sink: &mut dyn SampleSink,
+        stop: &Stop,
+        locator: &Locator,
+    ) -> Result<(), BackendError> {
+        let Self { machine, request, choice, mut life } = *self;
+        life.lead_in(stop)?;
+        profile.run = Run { host: choice.host, ..request.describe(&choice.backend) };
+        choice.warnings.into_iter().for_each(|warning| profile.warn(warning));
+        let (platform, request) = (&*machine.platform, &request);
+        let watch = Watch { platform, request, profile, sink, stop, locator };
+        let result = choice.method.run(watch, life);
+        // The method has added its last words.
+        let saved = sink.accept(profile, &[]);
+        result.and(saved.map_err(Into::into))
+    }
+}

@@ -1,0 +1,161 @@
+//! A sampler that needs no driver and no administrator: on each tick of a timer, it asks the
+//! system where each of the target's threads is.
+
+mod scribe;
+mod ticker;
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::time::Duration;
+
+use wperf_pmu::{EventSpec, Selector};
+use wperf_profile::{Arch, Event, EventKind, Profile, Rate, WeightUnit};
+use wperf_symbols::Unwinder;
+
+use self::scribe::TimerScribe;
+use self::ticker::{Roster, Ticker};
+use super::watch::{Life, Watch};
+use super::{Method, Platform};
+use crate::BackendError;
+use crate::driver::INSTALL_DRIVER;
+use crate::sampling::{CallGraph, Request};
+use crate::target::Target;
+
+/// Samples a second. Each costs the target an interrupt and a context switch.
+const DEFAULT_FREQUENCY: u64 = 1000;
+
+/// How much of a stack to read when the user has not said.
+const DEFAULT_STACK_SIZE: usize = 32 * 1024;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error(
+        "the timer samples one program, not the whole system; name a program or a --pid, or {INSTALL_DRIVER}"
+    )]
+    System,
+    #[error("the timer cannot see into the kernel; leave out -k, or {INSTALL_DRIVER}")]
+    Kernel,
+}
+
+/// The timer, ready to start.
+pub struct Timer {
+    event: Event,
+    ticker: Ticker,
+    is_rate_chosen: bool,
+    warnings: Vec<&'static str>,
+}
+
+impl Timer {
+    /// Whether `event` is a clock.
+    pub fn takes(event: &EventSpec) -> bool {
+        // The numbers of `cpu-clock` and `task-clock`.
+        matches!(event.selector, Selector::WallClock | Selector::Software(0 | 1))
+    }
+
+    pub fn new(platform: &dyn Platform, request: &Request) -> Result<Self, Refusal> {
+        let spec = request.events.first();
+        if matches!(request.target, Target::System(_)) {
+            return Err(Refusal::System);
+        }
+        if request.kernel_mode || spec.is_some_and(|spec| spec.modifiers.kernel) {
+            return Err(Refusal::Kernel);
+        }
+        let frequency = request.frequency.unwrap_or(DEFAULT_FREQUENCY).max(1);
+        let (rate, period) = match spec.and_then(|spec| spec.period) {
+            Some(period) => (Rate::Period(period), Duration::from_nanos(period)),
+            None => (Rate::Frequency(frequency), Duration::from_nanos(1_000_000_000 / frequency)),
+        };
+        let wants_wall_clock = spec.is_some_and(|spec| spec.selector == Selector::WallClock);
+        let is_wall_clock = wants_wall_clock || !platform.accounts_cpu_time();
+        let (name, kind) = match is_wall_clock {
+            true => ("wall-clock", EventKind::WallClock),
+            false => (spec.map_or("cpu-clock", |spec| &spec.name), EventKind::Overflow),
+        };
+        let stack_size = request.call_graph.map_or(0, |graph| match graph {
+            CallGraph::Unwind { stack_size } => stack_size as usize,
+            CallGraph::FramePointers => DEFAULT_STACK_SIZE,
+        });
+        let warnings = [
+            (is_wall_clock && !wants_wall_clock).then_some(
+                "this system cannot tell running threads from waiting ones, so the samples are of wall-clock time and include both",
+            ),
+            (request.target.launch().is_none() && !request.cores.is_empty())
+                .then_some("the timer cannot tell which core a thread is on, so -c was ignored"),
+        ];
+        Ok(Self {
+            event: Event { kind, rate, unit: WeightUnit::Nanoseconds, ..Event::named(name) },
+            ticker: Ticker {
+                period: period.max(Ticker::SHORTEST_PERIOD),
+                stack_size,
+                includes_waiting_threads: is_wall_clock,
+            },
+            is_rate_chosen: request.frequency.is_some() || matches!(rate, Rate::Period(_)),
+            warnings: warnings.into_iter().flatten().collect(),
+        })
+    }
+
+    fn judge_rate(&self, profile: &mut Profile, ticks: u64) {
+        let seconds = profile.run.outcome.wall_time.unwrap_or(0) as f64 / 1e9;
+        let wanted = match self.event.rate {
+            Rate::Frequency(frequency) => frequency as f64,
+            Rate::Period(period) => 1e9 / period as f64,
+            Rate::Unknown => 0.0,
+        };
+        let reached = ticks as f64 / seconds;
+        if self.is_rate_chosen && wanted * seconds >= 100.0 && reached < 0.75 * wanted {
+            profile.warn(format!(
+                "the timer reached {reached:.0} samples a second for each thread, not {wanted:.0}"
+            ));
+        }
+    }
+}
+
+impl Method for Timer {
+    fn run(self: Box<Self>, mut watch: Watch<'_>, life: Life) -> Result<(), BackendError> {
+        self.warnings.iter().for_each(|&warning| watch.profile.warn(warning));
+        if watch.request.target.launch().is_none() {
+            watch.profile.run.cores.clear();
+        }
+        let roster = Roster::default();
+        let mut scribe = TimerScribe {
+            roster: &roster,
+            event: watch.profile.events.intern(self.event.clone()),
+            core: <[u32; 1]>::try_from(&watch.profile.run.cores[..]).ok().map(|[core]| core),
+            unwinder: watch.request.call_graph.map(|_| Box::new(Unwinder::new(watch.locator)) as _),
+            waiting: VecDeque::new(),
+        };
+        let ticks = watch.run(life, &mut scribe, |shift| Ok(self.ticker.run(&roster, shift)))?;
+        self.judge_rate(watch.profile, ticks);
+        warn_of_emulation(watch.profile);
+        Ok(())
+    }
+}
+
+/// The registers of an emulated program are those of its emulator.
+fn warn_of_emulation(profile: &mut Profile) {
+    let native = match profile.run.host.arch {
+        Arch::Aarch64 => 0xAA64,
+        _ => 0x8664,
+    };
+    let machine =
+        profile.run.main_module.and_then(|module| pe_machine(&profile.modules[module].path));
+    if machine.is_some_and(|machine| machine != native) {
+        profile.warn(
+            "the program is built for another instruction set than this wperf, so its samples may lie in the emulator and its stacks may be cut; profile a native build",
+        );
+    }
+}
+
+/// The `Machine` field of a PE file's header.
+fn pe_machine(path: &str) -> Option<u16> {
+    let mut file = File::open(path).ok()?;
+    let mut word_at = |offset: u32| {
+        let mut word = [0; 4];
+        file.seek(SeekFrom::Start(offset.into())).and_then(|_| file.read_exact(&mut word)).ok()?;
+        Some(u32::from_le_bytes(word))
+    };
+    let header = word_at(0x3C)?;
+    word_at(header).filter(|signature| signature.to_le_bytes() == *b"PE\0\0")?;
+    Some(word_at(header.checked_add(4)?)? as u16)
+}
