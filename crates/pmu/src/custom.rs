@@ -19,6 +19,9 @@ impl Catalog {
 
     fn add_event(&mut self, item: &str) -> Result<(), String> {
         let (name, code) = split_definition(item, "NAME:HEX, such as my_event:0x1b")?;
+        if name.contains('/') {
+            return Err(format!("the name '{name}' has a slash, which -e takes for a PMU's"));
+        }
         let digits = code.strip_prefix("0x").or(code.strip_prefix("0X")).unwrap_or(code);
         let code = (u16::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+')))
             .ok_or_else(|| format!("'{code}' is not a hex code from 0 to ffff"))?;
@@ -63,7 +66,7 @@ impl Catalog {
 
     fn read_metric<'a>(&self, line: &'a str) -> Result<(&'a str, Vec<String>), String> {
         const FORM: &str = "NAME:{EVENT,...}, such as loads:{ld_spec,inst_spec}";
-        let (name, body) = split_definition(line, FORM)?;
+        let (name, body) = split_definition(line.trim_end_matches(','), FORM)?;
         let list = (body.strip_prefix('{').and_then(|body| body.strip_suffix('}')))
             .ok_or_else(|| format!("expected {FORM}, and found '{line}'"))?;
         let events = split_list(list).map_err(|error| error.to_string())?;
@@ -87,7 +90,7 @@ fn for_each_line(
     mut read: impl FnMut(&str) -> Result<(), String>,
 ) -> Result<(), Error> {
     for (index, line) in text.lines().flat_map(|line| line.trim_end().split('\r')).enumerate() {
-        let line = line.split('#').next().unwrap_or_default().trim();
+        let line = without_comment(line).trim();
         if !line.is_empty() {
             read(line).map_err(|reason| Error::Line { number: index + 1, reason })?;
         }
@@ -95,13 +98,19 @@ fn for_each_line(
     Ok(())
 }
 
+/// A comment begins at a `#` that is not part of a name.
+fn without_comment(line: &str) -> &str {
+    let mut before = line.match_indices('#').map(|(at, _)| &line[..at]);
+    before.find(|text| !text.ends_with(|c: char| !c.is_whitespace() && c != '}')).unwrap_or(line)
+}
+
 /// Splits `NAME:REST`. The name must be one that `-e` or `-m` could be given.
 fn split_definition<'a>(text: &'a str, form: &str) -> Result<(&'a str, &'a str), String> {
     let (name, rest) = (text.split_once(':').filter(|(name, _)| !name.trim().is_empty()))
         .ok_or_else(|| format!("expected {form}, and found '{text}'"))?;
     let name = name.trim();
-    if name.contains([',', '{', '}', '/']) || name.contains(char::is_control) {
-        return Err(format!("the name '{name}' has a comma, brace, slash or control character"));
+    if name.contains([',', '{', '}']) || name.contains(char::is_control) {
+        return Err(format!("the name '{name}' has a comma, a brace or a control character"));
     }
     Ok((name, rest.trim()))
 }

@@ -14,6 +14,13 @@ fn custom_metrics_use_custom_events_and_replace_built_in_ones() {
 }
 
 #[test]
+fn a_metrics_name_is_kept_as_it_was_typed() {
+    let mut n1 = cpu("neoverse-n1");
+    n1.add_metrics("=C# loads/s:{r1}# a comment").unwrap();
+    assert_eq!(n1.metric("=C# loads/s").unwrap().events, ["r1"]);
+}
+
+#[test]
 fn a_bad_line_is_named_by_its_number() {
     for (line, fault) in [
         ("mine", "expected NAME:HEX"),
