@@ -89,7 +89,7 @@ pub fn read_windowsperf(documents: &[Json], profile: &mut Profile) -> Result<(),
             None => Series::Single,
         };
     }
-    if reader.counts.events.is_empty() && profile.events.iter().next().is_none() {
+    if reader.counts.events.is_empty() && profile.events.is_empty() {
         return Err(Error::Document("it holds no counts".into()));
     }
     if documents.len() > 1 {
@@ -248,9 +248,9 @@ impl Row {
     }
 }
 
-/// The document does not name a memory controller's clock domain, but `clk` has only these events.
+/// The document does not name a memory controller's clock domain, so the event's name decides.
 fn is_in_clk_domain(name: &str) -> bool {
-    name.starts_with("/dmc_clk/") || ["cycle_count", "request", "upload_stall"].contains(&name)
+    name.starts_with("/dmc_clk/") || wperf_pmu::Unit::DmcClk.event_code(name).is_some()
 }
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a Json) -> Result<T, Error> {
