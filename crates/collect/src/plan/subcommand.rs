@@ -1,0 +1,179 @@
+//! What a command's words say that it does. Whole words decide, never a part of one.
+
+use super::Tool;
+use crate::Command;
+
+/// perf's subcommands whose `record` may follow flags of their own.
+const RECORDERS: [&str; 9] =
+    ["c2c", "kmem", "kvm", "kwork", "lock", "mem", "sched", "script", "timechart"];
+
+/// What a command's words say that it does.
+#[derive(Clone, Debug)]
+pub struct Subcommand {
+    /// Its first word.
+    pub name: String,
+    /// Its words before the end of options.
+    pub words: Vec<String>,
+    /// The index in `words` at which more flags can go.
+    pub flags_at: usize,
+    /// Whether it opens events.
+    pub measures: bool,
+    /// Whether it is attached to the workload, unless its plan says otherwise.
+    pub wants_attaching: bool,
+    /// Whether it measures chosen CPUs, or all.
+    pub names_cpus: bool,
+    /// Whether it has no delay or control of its own, which ours would upset.
+    pub takes_control: bool,
+    /// Whether `output` is a recording.
+    pub records: bool,
+    /// The file that it writes.
+    pub output: Option<String>,
+    /// Whether it adds to that file.
+    pub appends: bool,
+}
+
+impl Subcommand {
+    pub fn of(tool: Tool, command: &Command) -> Self {
+        let mut words = command.head(if tool == Tool::Perf { "=" } else { " " });
+        let name = words.first().cloned().unwrap_or_default();
+        let record_at = record_at(tool, &words);
+        let flags_at = (record_at.unwrap_or(0) + 1).min(words.len());
+        let records = record_at.is_some();
+        // Such as `stat report`, or `stat sleep 1`.
+        let has_operand = flags_at == 1 && command.second_word().is_some();
+        let measures = records
+            || ["stat", "trace", "top"].contains(&&*name)
+                && command.second_word() != Some("report");
+        let has_args =
+            !command.args.is_empty() || has_operand || words.iter().any(|word| word == "--");
+
+        let flags = Flags::of(&words);
+        let (names_cpus, names_tasks) = flags.scope(tool, &name);
+        let attaches = ["stat", "record", "sample", "trace", "mem", "c2c"].contains(&&*name);
+        let takes_control = tool == Tool::Perf
+            && ["stat", "record", "mem", "c2c"].contains(&&*name)
+            && measures
+            && !flags.has(&["-D", "--delay", "--control", "-r", "--repeat"], &name)
+            && !has_args;
+        let appends = flags.has(&["--append"], &name);
+        let (output_flags, default_output): (&[&str], _) = match tool {
+            Tool::Wperf if records => (&["--data"], "wperf.data"),
+            _ => (&["-o", "--output"], "perf.data"),
+        };
+        let mut output = flags.value(output_flags).map(String::from);
+        // perf would write to its standard output otherwise, if that were a pipe.
+        if records && output.is_none() {
+            words.splice(flags_at..flags_at, [output_flags[0].into(), default_output.into()]);
+            output = Some(default_output.into());
+        }
+        Self {
+            wants_attaching: attaches && measures && !(has_args || names_cpus || names_tasks),
+            output: output.filter(|file| !["-", "/dev/null"].contains(&&**file)),
+            name,
+            words,
+            flags_at,
+            measures,
+            names_cpus,
+            takes_control,
+            records,
+            appends,
+        }
+    }
+}
+
+/// The index of the word that makes this a recording command.
+fn record_at(tool: Tool, words: &[String]) -> Option<usize> {
+    let mut options = words.iter().take_while(|word| *word != "--");
+    let at =
+        options.position(|word| word == "record" || tool == Tool::Wperf && word == "sample")?;
+    let name = words.first()?.as_str();
+    (at == 0 || RECORDERS.contains(&name) || at == 1 && ["stat", "trace"].contains(&name))
+        .then_some(at)
+}
+
+/// The words between a subcommand and any `--`.
+struct Flags<'a>(&'a [String]);
+
+impl<'a> Flags<'a> {
+    fn of(words: &'a [String]) -> Self {
+        let words = words.get(1..).unwrap_or_default();
+        Self(words.split(|word| word == "--").next().unwrap_or_default())
+    }
+
+    /// Whether it names CPUs, and whether it names tasks.
+    fn scope(&self, tool: Tool, subcommand: &str) -> (bool, bool) {
+        let (cpus, tasks): (&[&str], &[&str]) = match (tool, subcommand) {
+            (Tool::Wperf, _) => (&["-a", "-c", "--cpu"], &["-p", "--pe_file", "--image_name"]),
+            // simpleperf's --cpu only narrows another scope.
+            (Tool::Simpleperf, _) => (&["-a"], &["-p", "-t", "--app"]),
+            // Here -p, -t and -u mean physical addresses, type and user mode.
+            (_, "mem") => (&["-a", "-C", "--cpu"], &["--tid", "--uid"]),
+            (_, "c2c") => (&["-a", "-C", "--cpu"], &["-p", "-t", "--tid", "--uid"]),
+            _ => (
+                &["-a", "-C", "--cpu", "-G", "--cgroup", "--for-each-cgroup"],
+                &["-p", "-t", "--tid", "-u", "--uid", "--bpf-prog"],
+            ),
+        };
+        let has = |names| self.has(names, subcommand);
+        (has(cpus) || has(&["--all-cpus"]), has(tasks) || has(&["--pid"]))
+    }
+
+    /// Whether any of `names` is there, also as in `--pid=1`, `-C0` or `-ga`.
+    fn has(&self, names: &[&str], subcommand: &str) -> bool {
+        // Letters that take no value, so that another flag can follow in the same word.
+        let switches = if subcommand == "stat" { "AaBdgijnSTv" } else { "abdgiNnPqRsTvW" };
+        self.0.iter().any(|word| match word.strip_prefix('-') {
+            Some(long) if long.starts_with('-') => {
+                names.contains(&word.split_once('=').map_or(&**word, |(name, _)| name))
+            }
+            Some(letters) => {
+                let count = letters.chars().take_while(|&c| switches.contains(c)).count() + 1;
+                letters.chars().take(count).any(|letter| names.contains(&&*format!("-{letter}")))
+            }
+            None => false,
+        })
+    }
+
+    /// The value of the last of `names`.
+    fn value(&self, names: &[&str]) -> Option<&'a str> {
+        self.0.iter().enumerate().rev().find_map(|(index, word)| {
+            names.iter().find_map(|name| match word.strip_prefix(name)? {
+                "" => self.0.get(index + 1).map(String::as_str),
+                joined if name.starts_with("--") => joined.strip_prefix('='),
+                joined => Some(joined),
+            })
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn perf(line: &str) -> Subcommand {
+        Subcommand::of(Tool::Perf, &line.parse().unwrap())
+    }
+
+    #[test]
+    fn only_a_measuring_command_with_no_scope_is_attached() {
+        let attached = ["stat", "stat -ecpu-clock", "record -g", "trace", "mem -t load record -p"];
+        for line in attached.into_iter().chain(["c2c record -u", "stat record", "stat -d"]) {
+            assert!(perf(line).wants_attaching, "{line}");
+        }
+        let scoped = ["stat -a", "record -ga", "stat -C0", "record --pid=1", "stat --all-cpus"];
+        let others = ["stat -- sleep 1", "stat sleep 1", "stat report", "mem report", "statistics"];
+        for line in scoped.into_iter().chain(others).chain(["list stat", "sched record"]) {
+            assert!(!perf(line).wants_attaching, "{line}");
+        }
+    }
+
+    #[test]
+    fn every_recording_has_a_file() {
+        assert_eq!(perf("sched record -a").words, ["sched", "record", "-o", "perf.data", "-a"]);
+        assert_eq!(perf("record -- ls -o x").output.as_deref(), Some("perf.data"));
+        for line in ["record -o a", "record -oa", "record --output=a --output-max-size=1G"] {
+            assert_eq!(perf(line).output.as_deref(), Some("a"), "{line}");
+        }
+        assert_eq!(perf("report -i record").output, None);
+    }
+}

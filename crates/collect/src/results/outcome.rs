@@ -1,0 +1,110 @@
+//! Whether a job succeeded, and if not, what it had to say.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
+use super::{CommandResult, metrics};
+use crate::invocation::Invocation;
+use crate::remote::Past;
+use crate::{Phase, names};
+
+/// perf ends by raising the SIGINT that it was sent, or the SIGTERM that it sent to its child.
+const STATUSES_OF_INTERRUPT: [i32; 2] = [130, 143];
+
+/// The path here of a command's `file`.
+pub fn local_name(command: &Invocation, file: &str) -> Option<String> {
+    names::local_path(format!("{}/{file}", command.label).as_bytes())
+}
+
+pub fn of_workload(past: &Past, line: String, pulled: &BTreeSet<String>) -> CommandResult {
+    let files = names::WORKLOAD_OUTPUT.into_iter().filter(|file| pulled.contains(*file));
+    let ok = past.status == Some(0) || past.interrupted;
+    CommandResult {
+        files: files.map(String::from).collect(),
+        ..result(past, Phase::Main, line, ok)
+    }
+}
+
+pub fn of_command(
+    past: &Past,
+    command: &Invocation,
+    pulled: &BTreeSet<String>,
+    folder: &Path,
+    warnings: &mut Vec<String>,
+) -> CommandResult {
+    let ok = match (past.status, past.interrupted) {
+        (Some(status), true) if command.phase == Phase::Main => {
+            status == 0 || STATUSES_OF_INTERRUPT.contains(&status)
+        }
+        (status, interrupted) => status == Some(0) && !interrupted,
+    };
+    let here = |file: &String| local_name(command, file).filter(|name| pulled.contains(name));
+    let mut result = result(past, command.phase, command.line.clone(), ok);
+    result.files = command.files.iter().filter_map(here).collect();
+    result.recording = command.recording.as_ref().and_then(here).filter(|_| !command.counts);
+    if ok && command.recording.as_ref().is_some_and(|file| here(file).is_none()) {
+        (result.ok, result.error) = (false, Some("it wrote no recording".into()));
+    }
+    let errors = command.errors.as_ref().and_then(here).filter(|_| !result.ok);
+    if let (Some(error), Some(words)) =
+        (&mut result.error, errors.and_then(|file| last_words(&folder.join(file))))
+    {
+        error.extend([":\n", &words]);
+    }
+    if command.counts {
+        let mut notes = Vec::new();
+        let mut tables =
+            result.files.iter().map(|file| metrics::read(&folder.join(file), &mut notes));
+        result.metrics = tables.find(|metrics| !metrics.is_empty()).unwrap_or_default();
+        if result.ok && result.metrics.is_empty() {
+            notes.push("No counts could be read from the output of `stat`.".into());
+        }
+        warnings.extend(notes.iter().map(|note| format!("{}: {note}", command.label)));
+    }
+    result
+}
+
+fn result(past: &Past, phase: Phase, line: String, ok: bool) -> CommandResult {
+    let error = match past.status {
+        _ if ok => None,
+        None => Some("the target lost track of it, as it would in a reboot".into()),
+        Some(137) if past.interrupted => {
+            Some("it did not end when interrupted, and was killed".into())
+        }
+        Some(0 | 130) if past.interrupted => Some("it was interrupted".into()),
+        // perf itself exits with 129 after printing its usage.
+        Some(status @ 130..=192) => Some(format!("it died of signal {}", status - 128)),
+        Some(status) => Some(format!("it exited with status {status}")),
+    };
+    CommandResult {
+        phase,
+        line,
+        ok,
+        status: past.status,
+        interrupted: past.interrupted,
+        duration: past.seconds,
+        error,
+        files: Vec::new(),
+        recording: None,
+        metrics: Vec::new(),
+    }
+}
+
+/// A few lines from the end of a file of errors. perf puts its usage after the cause.
+fn last_words(path: &Path) -> Option<String> {
+    const MOST_BYTES: u64 = 32 << 10;
+    const MOST_LINES: usize = 6;
+    let mut file = File::open(path).ok()?;
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(MOST_BYTES))).ok()?;
+    file.read_to_end(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let is_news = |line: &&str| !["", "Events disabled", "Events enabled"].contains(line);
+    let lines = text.lines().take_while(|line| !line.starts_with(" Usage: perf"));
+    let lines: Vec<&str> = lines.map(str::trim_end).filter(is_news).collect();
+    let last = lines[lines.len().saturating_sub(MOST_LINES)..].iter();
+    let cut: Vec<String> = last.map(|line| line.chars().take(200).collect()).collect();
+    (!cut.is_empty()).then(|| cut.join("\n"))
+}
