@@ -42,6 +42,33 @@ pub const CHECKS: &[Check] = &[
         test: |output| counts_the_loop(output, 13, true),
     },
     Check {
+        name: "count a program that moves between cores",
+        command: "echo 1 >/sys/devices/system/cpu/cpu1/online
+                  wperf stat --json -c 0,1 -e inst_retired -- sh -c '
+                  taskset 1 workload 75000000; taskset 2 workload 25000000'
+                  echo 0 >/sys/devices/system/cpu/cpu1/online",
+        test: keeps_the_cores_apart,
+    },
+    Check {
+        name: "count multiplexed events of a running process",
+        command: "workload 900000000 & e=r8,r8,r8,r8
+                  wperf stat --json -p $! -c 0 -e $e,$e,task-clock --timeout 0.3; kill $!",
+        test: agrees_with_the_clock,
+    },
+    Check {
+        // qemu has no uncore PMU, so these are made up, and backed by the core's.
+        name: "count on devices",
+        command: "d=/sys/bus/event_source/devices; type=$(cat $d/armv8*/type)
+                  mount -t tmpfs none $d; cd $d
+                  for pmu in arm_dsu_0 arm_cmn_0; do
+                      mkdir -p $pmu/format $pmu/events; echo $type >$pmu/type; echo 0 >$pmu/cpumask
+                      echo config:0-15 >$pmu/format/event; echo event=8 >$pmu/events/inst_retired
+                  done
+                  wperf stat --json -e /dsu/inst_retired,arm_cmn/event=8/ -- workload 100000000
+                  cd /; umount $d",
+        test: reports_each_device,
+    },
+    Check {
         name: "count an event that the PMU lacks",
         command: "wperf stat -e l1d_cache -- workload 4",
         test: |output| shows(output, &["<not supported>  l1d_cache"]),
@@ -69,7 +96,7 @@ pub const CHECKS: &[Check] = &[
     Check {
         name: "sample with stacks",
         command: "wperf record -q -g -e cpu_cycles:1000003 -- workload 100000000 &&
-                  wperf export --format folded -o -",
+                  wperf analyze --view tree --json",
         test: stacks_reach_main,
     },
     Check {
@@ -118,6 +145,44 @@ fn counts_the_loop(output: &str, row_count: usize, multiplexed: bool) -> Result<
     Ok(format!("{row_count} counts within {worst:.3}%"))
 }
 
+fn scaled(row: &Value) -> f64 {
+    row["scaled_value"].as_f64().or(row["counter_value"].as_f64()).unwrap_or_default()
+}
+
+/// Time on the other core must not be taken for time without a counter.
+fn keeps_the_cores_apart(output: &str) -> Result<String> {
+    let stat: Value = serde_json::from_str(output)?;
+    ensure!(stat["core"]["Multiplexing"] == false, "nothing should be scaled");
+    let [first, second] = [0, 1].map(|core| {
+        100.0 * scaled(&stat["core"]["cores"][core]["Performance_counter"][1]) / INSTRUCTIONS
+    });
+    let seen = format!("{first:.1}% on core 0, {second:.1}% on core 1");
+    // qemu has one count of instructions, so each core sees a few of the other's.
+    ensure!((first - HOT_SHARE).abs() < 2.0 && (first + second - 100.0).abs() < 3.0, "{seen}");
+    Ok(seen)
+}
+
+fn agrees_with_the_clock(output: &str) -> Result<String> {
+    let stat: Value = serde_json::from_str(output)?;
+    ensure!(stat["core"]["Multiplexing"] == true, "the events should be multiplexed");
+    let (clock, counts) = rows(&stat).split_last().context("there are no rows")?;
+    ensure!(counts.len() == 9 && scaled(clock) > 2e8, "9 events should run for 0.3 seconds");
+    let errors = counts.iter().map(|row| (scaled(row) / scaled(clock) - 1.0).abs() * 100.0);
+    let worst = errors.fold(0.0, f64::max);
+    ensure!(worst <= 1.0, "a count is {worst:.3}% off");
+    Ok(format!("9 counts within {worst:.3}% of task-clock"))
+}
+
+fn reports_each_device(output: &str) -> Result<String> {
+    let stat: Value = serde_json::from_str(output)?;
+    let mesh = &stat["dmc"]["pmu"]["PMU_Performance_Counters"][0];
+    ensure!(mesh["pmu_id"] == "arm_cmn_0", "the mesh should have a row");
+    // A device also sees the kernel, and wperf itself.
+    let worst = error(scaled(&stat["dsu"]["0"]["Performance_counter"][0])).max(error(scaled(mesh)));
+    ensure!(worst <= 5.0, "a count is {worst:.3}% off");
+    Ok(format!("a DSU and a mesh within {worst:.3}%"))
+}
+
 fn timeline_has_no_gaps(output: &str) -> Result<String> {
     let document: Value = serde_json::from_str(output)?;
     let rounds = items(&document["timeline"]);
@@ -159,15 +224,20 @@ fn finds_the_hot_loop(event: &Value) -> Result<String> {
     ))
 }
 
-fn stacks_reach_main(folded: &str) -> Result<String> {
-    let weight_of = |ending: &str| -> f64 {
-        (folded.lines().filter_map(|line| line.rsplit_once(' ')))
-            .filter(|(stack, _)| stack.ends_with(ending))
-            .filter_map(|(_, weight)| weight.parse::<f64>().ok())
-            .sum()
+fn stacks_reach_main(output: &str) -> Result<String> {
+    let tree: Value = serde_json::from_str(output)?;
+    let share = |leaf: &str| {
+        let (mut path, mut percent) = (Vec::new(), 0.0);
+        for row in items(&tree["events"][0]["rows"]) {
+            path.truncate(row["depth"].as_u64().unwrap_or_default() as usize);
+            path.push(text(&row["symbol"]));
+            if path[0] == "_start" && path.ends_with(&["main", "middle", leaf]) {
+                percent += row["percent"].as_f64().unwrap_or_default();
+            }
+        }
+        percent
     };
-    let share = |ending| 100.0 * weight_of(ending) / weight_of("");
-    let (hot, cold) = (share(";main;middle;hot"), share(";main;middle;cold"));
+    let (hot, cold) = (share("hot"), share("cold"));
     ensure!((hot - HOT_SHARE).abs() < 2.0, "main;middle;hot has {hot:.1}%");
     ensure!(hot + cold > 99.0, "main;middle;cold has {cold:.1}%");
     Ok(format!("main;middle;hot {hot:.1}%, main;middle;cold {cold:.1}%"))

@@ -9,13 +9,15 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use self::checks::{CHECKS, Check};
-use self::guest::Guest;
+use self::guest::{Guest, Ran};
 use crate::toolchain::{self, Cross};
 
 const TRIPLE: &str = "aarch64-unknown-linux-gnu";
 const COMPILER: &str = "aarch64-linux-gnu-gcc";
 /// With `-icount`, each instruction takes one cycle and one nanosecond, however busy the host is.
-const MACHINE: &[&str] = &["-m", "1024", "-icount", "shift=0,sleep=off"];
+const MACHINE: &[&str] = &["-m", "1024", "-smp", "2", "-icount", "shift=0,sleep=off"];
+/// qemu's cores see each other's instructions, so the second is off unless a check needs it.
+const SET_UP: &str = "echo 0 >/sys/devices/system/cpu/cpu1/online";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +33,7 @@ pub fn run(args: Args) -> Result<()> {
     let guest = Guest::new(toolchain::target_folder().join("arm-guest"))?;
     add_programs(&guest)?;
     if let Some(command) = args.run {
-        for ran in guest.run(MACHINE, &[&command])? {
+        for ran in boot(&guest, [command.as_str()])? {
             print!("{}", ran.stdout);
             eprint!("{}", ran.stderr);
             ensure!(ran.status == 0, "the command ended with status {}", ran.status);
@@ -59,10 +61,15 @@ fn add_programs(guest: &Guest) -> Result<()> {
     toolchain::run(compile.arg(source).arg("-o").arg(guest.path("bin/workload")))
 }
 
+fn boot<'a>(guest: &Guest, commands: impl IntoIterator<Item = &'a str>) -> Result<Vec<Ran>> {
+    let commands: Vec<_> = [SET_UP].into_iter().chain(commands).collect();
+    Ok(guest.run(MACHINE, &commands)?.split_off(1))
+}
+
 fn run_checks(guest: &Guest, checks: &[&Check]) -> Result<()> {
-    let commands: Vec<_> = checks.iter().map(|check| check.command).collect();
+    let commands = checks.iter().map(|check| check.command);
     let mut failures = 0;
-    for (check, ran) in checks.iter().zip(guest.run(MACHINE, &commands)?) {
+    for (check, ran) in checks.iter().zip(boot(guest, commands)?) {
         match check.judge(&ran) {
             Ok(seen) => println!("ok      {}: {seen}", check.name),
             Err(error) => {

@@ -90,6 +90,7 @@ pub fn describe(planned: &Planned) -> CountedEvent {
         Some(Unit::Dsu) => Source::Dsu,
         Some(Unit::DmcClk) => Source::DmcClk,
         Some(Unit::DmcClkDiv2) => Source::DmcClkDiv2,
+        None if matches!(event.selector, Selector::Pmu { .. }) => Source::Uncore,
         None => Source::Kernel,
     };
     let is_clock = matches!(event.selector, Selector::Software(id) if CLOCKS.contains(&id));

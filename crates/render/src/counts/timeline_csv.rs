@@ -135,3 +135,47 @@ fn class_of(source: &Source) -> &'static str {
         Source::Uncore => "uncore",
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use wperf_pmu::Catalog;
+    use wperf_profile::counts::{Count, Reading, Round};
+
+    use super::*;
+
+    /// The file for rounds that each have these readings on cores 1 and 2.
+    fn csv(names: [&str; 3], rounds: &[[Reading; 3]]) -> String {
+        let catalog = Catalog::named("neoverse-n1").unwrap();
+        let (analysis, _) =
+            Analysis::new(&names.map(CountedEvent::named), &catalog, &["ipc".into()]);
+        let summary = |readings: &[Reading; 3]| {
+            let counts: Vec<_> = (0..).zip(*readings).map(|(at, it)| Count::new(at, it)).collect();
+            let blocks =
+                [1, 2].map(|core| Block { scope: Scope::Core(core), counts: counts.clone() });
+            analysis.round(&Round { blocks: blocks.into(), ..Round::default() })
+        };
+        let first = summary(&rounds[0]);
+        let layout = TimelineCsv::new("core", &analysis, &first);
+        let header = layout.header(&Run::default(), Timeline::default(), &analysis, &first);
+        rounds.iter().fold(header, |text, round| text + &layout.row(&analysis, &summary(round)))
+    }
+
+    #[test]
+    fn multiplexed_counts_are_raw_and_have_their_times() {
+        let round = [(100, 10), (75, 5), (0, 0)].map(|(raw, ticks)| Reading::timed(raw, ticks, 10));
+        let text = csv(["cycle", "inst_retired", "=cmd()"], &[round]);
+        let lines: Vec<_> = text.lines().collect();
+        assert_eq!(lines[0], "Multiplexing,TRUE");
+        assert_eq!(lines[6], "core 1,".repeat(6) + &"core 2,".repeat(6) + "core 1,core 2,");
+        let names = "cycle,sched_times,inst_retired,sched_times,'=cmd(),sched_times,";
+        assert_eq!(lines[7], names.repeat(2) + "M@ipc,M@ipc,");
+        assert_eq!(lines[8], "100,10,75,5,,0,".repeat(2) + "1.500,1.500,");
+    }
+
+    #[test]
+    fn multiplexing_that_begins_later_is_scaled() {
+        let later = [Reading::exact(0), Reading::timed(75, 5, 10), Reading::exact(1)];
+        let text = csv(["cycle", "inst_retired", "x"], &[[Reading::exact(1); 3], later]);
+        assert!(text.ends_with("\n1,1,1,1,1,1,1.000,1.000,\n0,150,1,0,150,1,,,\n"), "{text}");
+    }
+}

@@ -122,10 +122,12 @@ impl Event {
                 let name = first.unit.clone().unwrap_or_default();
                 description.unit = Some(Unit { name, scale: first.scale.unwrap_or(1.0) });
             }
-            if description.source == Source::Kernel && first.kind != PmuKind::Other {
-                description.source =
-                    if first.kind == PmuKind::Core { Source::Core } else { Source::Uncore };
-            }
+            // A PMU's name does not always tell what it watches.
+            description.source = match (description.source, first.kind) {
+                (Source::Uncore, PmuKind::Core) => Source::Core,
+                (Source::Uncore, PmuKind::Other) => Source::Kernel,
+                (source, _) => source,
+            };
         }
         let kernel_mode = request.kernel_mode || happens_in_the_kernel(&spec.selector);
         let variant = |(index, perf): (u32, PerfEvent)| Variant {

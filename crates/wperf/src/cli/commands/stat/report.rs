@@ -49,7 +49,14 @@ pub fn analysis_of(
         None => cpu.for_host(&profile.run.host)?,
         cpu_model => CpuArgs { cpu_model, ..cpu.clone() }.for_host(&profile.run.host)?,
     };
-    catalog.expand_metrics(metrics)?;
+    if let Err(error) = catalog.expand_metrics(metrics) {
+        let is_known = cpu.names_a_cpu() || catalog.is_one_core();
+        ensure!(
+            is_known,
+            "{error}\nIf these counts are from an Arm core, name it with --cpu-model."
+        );
+        return Err(error.into());
+    }
     Ok(if !metrics.is_empty() {
         Analysis::new(&counts.events, &catalog, metrics)
     } else if counts.metrics.is_empty() && cpu.names_a_cpu() {
