@@ -27,7 +27,7 @@ use self::overflow::OverflowSampler;
 use self::perf_event::{Denial, EventFd, OpenError, Scope};
 pub use self::subject::Subject;
 use self::timer::{Clock, TimerSampler};
-use crate::BackendError;
+use crate::{BackendError, spe};
 use crate::machine::sysfs::ResolveError;
 use crate::sampling::{Prepared, Request, Sampler};
 use crate::target::{Target, TargetError};
@@ -80,6 +80,10 @@ enum SamplingError {
     Resolve(#[from] ResolveError),
     #[error(transparent)]
     Counters(#[from] wperf_pmu::Error),
+    #[error(transparent)]
+    SpePlan(#[from] spe::PlanError),
+    #[error(transparent)]
+    SpeSession(#[from] spe::linux::SessionError),
     #[error("cannot sample: {0}")]
     Open(#[from] OpenError),
     #[error(

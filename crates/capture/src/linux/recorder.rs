@@ -22,10 +22,8 @@ pub struct Recorder<'a> {
     pub profile: &'a mut Profile,
     pub tracker: Tracker,
     pub unwinder: Unwinder,
-    sink: &'a mut dyn SampleSink,
+    pub batch: SampleBatch<'a>,
     files: ModuleFiles<'a>,
-    batch: Vec<Sample>,
-    flushed: Instant,
     target: Option<u32>,
     /// An exec maps the program before anything else.
     next_mapping_is_main: bool,
@@ -42,10 +40,8 @@ impl<'a> Recorder<'a> {
             profile,
             tracker: Tracker::new(Arch::NATIVE),
             unwinder: Unwinder::new(locator),
-            sink,
+            batch: SampleBatch { sink, samples: Vec::new(), flushed: Instant::now() },
             files: ModuleFiles::new(locator),
-            batch: Vec::new(),
-            flushed: Instant::now(),
             target,
             next_mapping_is_main: false,
         }
@@ -93,21 +89,38 @@ impl<'a> Recorder<'a> {
 
     /// Keeps a sample.
     pub fn push(&mut self, sample: Sample) -> io::Result<()> {
-        self.batch.push(sample);
-        if self.batch.len() >= MAX_BATCH { self.flush() } else { Ok(()) }
+        self.batch.push(self.profile, sample)
     }
 
     /// How long the samples may yet be held.
     pub fn until_flush(&self) -> Duration {
-        FLUSH_INTERVAL.saturating_sub(self.flushed.elapsed())
+        FLUSH_INTERVAL.saturating_sub(self.batch.flushed.elapsed())
     }
 
     /// Passes on the samples that are held.
     pub fn flush(&mut self) -> io::Result<()> {
-        self.flushed = Instant::now();
         self.files.look_for_perf_maps();
-        self.sink.accept(self.profile, &self.batch)?;
-        self.batch.clear();
+        self.batch.flush(self.profile)
+    }
+}
+
+/// The samples that the sink has yet to get.
+pub struct SampleBatch<'a> {
+    sink: &'a mut dyn SampleSink,
+    samples: Vec<Sample>,
+    flushed: Instant,
+}
+
+impl SampleBatch<'_> {
+    pub fn push(&mut self, profile: &Profile, sample: Sample) -> io::Result<()> {
+        self.samples.push(sample);
+        if self.samples.len() >= MAX_BATCH { self.flush(profile) } else { Ok(()) }
+    }
+
+    fn flush(&mut self, profile: &Profile) -> io::Result<()> {
+        self.flushed = Instant::now();
+        self.sink.accept(profile, &self.samples)?;
+        self.samples.clear();
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! The thread that starts the target, empties the rings, and ends the run on time.
 
+use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
@@ -7,7 +8,7 @@ use wperf_profile::{Ending, Outcome};
 
 use super::compact;
 use super::events::Events;
-use super::replay::Message;
+use super::replay::{Message, Round};
 use super::rings::Rings;
 use crate::Stop;
 use crate::linux::mappings::Snapshot;
@@ -16,6 +17,7 @@ use crate::linux::pipeline::Outbox;
 use crate::linux::subject::until_next_tick;
 use crate::linux::{SamplingError, Subject, procfs, sys};
 use crate::sampling::Request;
+use crate::spe::linux::Session;
 use crate::target::Target;
 
 pub struct Drain<'a> {
@@ -23,10 +25,12 @@ pub struct Drain<'a> {
     pub subject: Subject,
     pub events: &'a Events,
     pub rings: &'a mut Rings,
+    pub spe: Option<&'a mut Session>,
     /// The size of the stack copy in a sample.
     pub stack_room: usize,
     pub stop: &'a Stop,
     pub outbox: Outbox<'a, Message>,
+    pub is_measuring: bool,
 }
 
 /// Whether the target's exec is what begins the measuring.
@@ -36,13 +40,14 @@ pub fn begins_on_exec(target: &Target) -> bool {
 
 impl Drain<'_> {
     pub fn run(mut self) -> Result<Outcome, SamplingError> {
-        let ending = match self.begin()? {
+        let ending = match self.start()? {
             Some(early) => early,
-            None => self.until(self.request.timeout.map(|timeout| self.subject.began() + timeout)),
+            None => self.until(self.request.timeout.map(|timeout| self.subject.began() + timeout))?,
         };
         self.sampled().try_for_each(EventFd::disable)?;
+        self.spe.as_deref_mut().map_or(Ok(()), Session::stop)?;
         let outcome = self.subject.outcome(ending);
-        self.round(true);
+        self.round(true)?;
         drop(self.outbox);
         self.subject.finish(ending);
         Ok(outcome)
@@ -53,29 +58,29 @@ impl Drain<'_> {
     }
 
     /// Starts the target and the events. Returns what ended the run, if that was before it began.
-    fn begin(&mut self) -> Result<Option<Ending>, SamplingError> {
+    fn start(&mut self) -> Result<Option<Ending>, SamplingError> {
         let running = self.follow_running_processes()?;
         let delay = self.request.target.launch().map_or(Duration::ZERO, |launch| launch.delay);
-        if delay.is_zero() && !begins_on_exec(&self.request.target) {
-            self.subject.begin();
-            self.sampled().try_for_each(EventFd::enable)?;
-        }
         let began = sys::monotonic_now();
+        if begins_on_exec(&self.request.target) {
+            self.is_measuring = true;
+        } else if delay.is_zero() {
+            self.enable()?;
+        }
         self.subject.start()?;
-        self.outbox.send(Message::Began(began), 0);
         self.outbox.send(Message::Running(running), 0);
         if delay.is_zero() {
+            self.outbox.send(Message::Began(began), 0);
             return Ok(None);
         }
-        let ending = self.until(Some(self.subject.began() + delay));
-        self.subject.begin();
+        let ending = self.until(Some(self.subject.began() + delay))?;
         self.outbox.send(Message::Began(sys::monotonic_now()), 0);
-        self.sampled().try_for_each(EventFd::enable)?;
+        self.enable()?;
         Ok(Some(ending).filter(|&ending| ending != Ending::Timeout))
     }
 
     /// The sideband starts before /proc is read and the samples after, so no change is missed.
-    fn follow_running_processes(&self) -> Result<Vec<Snapshot>, SamplingError> {
+    fn follow_running_processes(&self) -> io::Result<Vec<Snapshot>> {
         if matches!(self.request.target, Target::Launch(_)) {
             return Ok(Vec::new());
         }
@@ -85,29 +90,44 @@ impl Drain<'_> {
         Ok(processes.into_iter().map(Snapshot::take).collect())
     }
 
-    fn until(&mut self, deadline: Option<Instant>) -> Ending {
-        let rings = self.rings.iter().map(AsFd::as_fd);
-        let mut fds: Vec<_> = rings.chain(self.subject.exit_fd()).map(sys::readable).collect();
+    fn enable(&mut self) -> io::Result<()> {
+        self.subject.begin();
+        self.is_measuring = true;
+        self.sampled().try_for_each(EventFd::enable)?;
+        self.spe.as_deref().map_or(Ok(()), Session::enable)
+    }
+
+    fn until(&mut self, deadline: Option<Instant>) -> io::Result<Ending> {
+        let buffers = self.rings.iter().map(AsFd::as_fd).chain(self.spe.iter().flat_map(|spe| spe.fds()));
+        let mut fds: Vec<_> = buffers.chain(self.subject.exit_fd()).map(sys::readable).collect();
         loop {
             sys::poll(&mut fds, until_next_tick(deadline));
+            // The event of a thread that has exited is always ready.
+            fds.retain(|fd| fd.revents & libc::POLLHUP == 0);
             let failed = self.outbox.is_closed().then_some(Ending::Interrupted);
             if let Some(ending) = self.subject.ending(deadline, self.stop).or(failed) {
-                return ending;
+                return Ok(ending);
             }
-            // While samples are left in their rings, the kernel counts those that do not fit.
-            self.round(!self.outbox.is_full());
+            self.round(!self.outbox.is_full())?;
         }
     }
 
-    fn round(&mut self, with_samples: bool) {
-        let (mut samples, mut sideband) = (Vec::new(), Vec::new());
-        for ring in self.rings.samples.values_mut().filter(|_| with_samples) {
-            ring.drain(|unread| compact::copy_records(unread, self.stack_room, &mut samples));
+    /// Without room for them, samples stay in their rings, and the kernel counts those that do
+    /// not fit.
+    fn round(&mut self, has_room: bool) -> io::Result<()> {
+        let mut round = Round { is_whole: has_room, ..Round::default() };
+        for ring in self.rings.samples.values_mut().filter(|_| has_room) {
+            ring.drain(|unread| compact::copy_records(unread, self.stack_room, &mut round.samples));
         }
         for ring in self.rings.sideband.values_mut() {
-            ring.drain(|unread| unread.append_to(&mut sideband));
+            ring.drain(|unread| unread.append_to(&mut round.sideband));
         }
-        let bytes = samples.capacity() + sideband.capacity();
-        self.outbox.send(Message::Round { samples, sideband, is_whole: with_samples }, bytes);
+        if let Some(session) = self.spe.as_deref_mut().filter(|_| self.is_measuring) {
+            let batch = session.collect()?;
+            round.spe = if has_room { batch } else { batch.dropped() };
+        }
+        let bytes = round.samples.capacity() + round.sideband.capacity() + round.spe.len();
+        self.outbox.send(Message::Round(round), bytes);
+        Ok(())
     }
 }

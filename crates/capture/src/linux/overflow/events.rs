@@ -21,7 +21,7 @@ pub struct Events {
     pub sideband: Vec<EventFd>,
     pub sampled: Vec<Opened>,
     /// Whom the events are on: a thread each, or `None` for whole cores.
-    pub threads: BTreeSet<Option<u32>>,
+    threads: BTreeSet<Option<u32>>,
     /// Whether a thread may have both inherited an event and been given its own.
     pub may_overlap: bool,
 }
@@ -90,6 +90,11 @@ impl Events {
         Ok(())
     }
 
+    /// Each thread, or the system, on each of `cores`.
+    pub fn scopes(&self, cores: &[u32]) -> impl Iterator<Item = Scope> {
+        self.threads.iter().flat_map(move |&thread| cores.iter().map(move |&core| scope(thread, core)))
+    }
+
     /// The planned event that each ID in a sample stands for.
     pub fn ids(&self) -> io::Result<FxHashMap<u64, usize>> {
         self.sampled.iter().map(|opened| Ok((opened.fd.id()?, opened.planned))).collect()
@@ -146,6 +151,6 @@ fn open_each(
 }
 
 /// A thread on a core, or the whole core.
-pub fn scope(thread: Option<u32>, core: u32) -> Scope {
+fn scope(thread: Option<u32>, core: u32) -> Scope {
     thread.map_or(Scope::Core(core), |tid| Scope::ThreadOnCore { tid, core })
 }

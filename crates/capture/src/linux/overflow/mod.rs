@@ -1,4 +1,7 @@
 //! Sampling through perf_event: the kernel takes a sample each time that a counter overflows.
+//!
+//! An Arm SPE run has no such counter, and takes the rest from here: the target's life, and the
+//! sideband records that say what is mapped where and who is running.
 
 mod compact;
 mod drain;
@@ -18,12 +21,13 @@ use self::events::{Blueprint, Events};
 use self::plan::{Planned, Template};
 use self::replay::{RecordReplay, Source};
 use self::rings::Rings;
-use super::perf_event::Attr;
+use super::perf_event::{Attr, Scope};
 use super::recorder::Recorder;
 use super::{SamplingError, Subject, pipeline, procfs};
+use crate::machine::sysfs::Sysfs;
 use crate::sampling::{Prepared, Request};
 use crate::target::{self, Target};
-use crate::{BackendError, Stop};
+use crate::{BackendError, Stop, spe};
 
 /// Events that are open on a target that has yet to be measured.
 pub struct OverflowSampler {
@@ -33,36 +37,64 @@ pub struct OverflowSampler {
     planned: Vec<Planned>,
     events: Events,
     rings: Rings,
+    spe: Option<(spe::Plan, spe::linux::Session)>,
 }
 
 impl OverflowSampler {
     pub fn prepare(request: &Request) -> Result<Self, SamplingError> {
-        let online = procfs::online_cores();
+        let (online, sysfs) = (procfs::online_cores(), Sysfs::system());
         target::check_cores(&request.cores, &online)?;
         let measured = if request.cores.is_empty() { &online } else { &request.cores };
-        let template = Template::probe(true);
-        let planned = plan::events(request, template)?;
+        let spe_plan = spe::Plan::new(&sysfs, request)?;
+        let template = Template::probe(spe_plan.is_some());
+        let planned = match spe_plan {
+            Some(_) => Vec::new(),
+            None => plan::events(request, &sysfs, template)?,
+        };
         planned.iter().try_for_each(|event| event.check_cores(measured))?;
 
         let subject = Subject::acquire(&request.target, &request.cores)?;
-        // A library may be loaded on any core, whichever ones are measured.
         let rings = Rings::map(&planned, template, measured, &online)?;
+        let samples_on_exec = drain::begins_on_exec(&request.target);
         let blueprint = Blueprint {
             planned: &planned,
-            sideband: template.sideband(),
+            sideband: template.sideband(spe_plan.is_some()),
             rings: &rings,
             sideband_on_exec: matches!(request.target, Target::Launch(_)),
-            samples_on_exec: drain::begins_on_exec(&request.target),
+            samples_on_exec,
         };
         let events = match request.target {
             Target::System(_) => Events::on_system(&blueprint)?,
             _ => Events::on_threads(&blueprint, &subject)?,
         };
-        Ok(Self { request: request.clone(), subject, template, planned, events, rings })
+        let spe = spe_plan.map(|plan| {
+            let scopes: Vec<Scope> = events.scopes(measured).collect();
+            spe::linux::Session::open(&plan, &scopes, samples_on_exec).map(|open| (plan, open))
+        });
+        let (request, spe) = (request.clone(), spe.transpose()?);
+        Ok(Self { request, subject, template, planned, events, rings, spe })
     }
 
     fn attrs(&self) -> impl Iterator<Item = &Attr> {
         self.planned.iter().flat_map(|event| &event.variants).map(|variant| &variant.attr)
+    }
+
+    fn describe(&self, profile: &mut Profile) {
+        profile.run = super::describe(&self.request, &self.subject, "perf_event");
+        profile.run.kernel_mode = self.attrs().any(|attr| attr.exclude_kernel() == 0);
+        if let Some((plan, _)) = &self.spe {
+            profile.run.kernel_mode = plan.kernel_mode;
+            plan.warnings.iter().for_each(|warning| profile.warn(warning));
+        }
+        for planned in &self.planned {
+            if let Some(core) = self.rings.samples.keys().find(|&&core| !planned.is_on(core)) {
+                let event = &planned.event.name;
+                profile.warn(format!(
+                    "cores like core {core} lack '{event}', so what ran on them was not sampled; \
+                     pin the program to the others with -c"
+                ));
+            }
+        }
     }
 
     /// Adds the events to the profile, and says how to read the samples that carry each ID.
@@ -85,29 +117,26 @@ impl Prepared for OverflowSampler {
         stop: &Stop,
         locator: &Locator,
     ) -> Result<(), BackendError> {
-        profile.run = super::describe(&self.request, &self.subject, "perf_event");
-        profile.run.kernel_mode |= self.attrs().any(|attr| attr.exclude_kernel() == 0);
-        for planned in &self.planned {
-            if let Some(core) = self.rings.samples.keys().find(|&&core| !planned.is_on(core)) {
-                let event = &planned.event.name;
-                profile.warn(format!(
-                    "cores like core {core} lack '{event}', so what ran on them was not sampled; \
-                     pin the program to the others with -c"
-                ));
-            }
-        }
-        let stack_room = self.attrs().map(|attr| attr.sample_stack_user).max().unwrap_or(0) as usize;
-        let common = plan::layout_of(&self.template.0);
-        let mut replay = RecordReplay::new(common, self.sources(profile)?, self.events.may_overlap);
+        self.describe(profile);
+        let stack_room = self.attrs().map(|attr| attr.sample_stack_user as usize).max().unwrap_or(0);
+        let mut replay = RecordReplay::new(
+            plan::layout_of(&self.template.0),
+            self.sources(profile)?,
+            self.events.may_overlap,
+            self.spe.as_ref().map(|(_, session)| session.trace()),
+        );
         let mut recorder = Recorder::new(profile, sink, locator, self.subject.pid());
         // Even without -k, an interrupt may skid into the kernel.
         recorder.map_kernel();
 
-        let Self { request, subject, planned, events, mut rings, .. } = *self;
-        let (request, events, rings) = (&request, &events, &mut rings);
+        let Self { request, subject, planned, events, mut rings, spe, .. } = *self;
+        let mut session = spe.map(|(_, session)| session);
+        let (request, events, rings, spe) = (&request, &events, &mut rings, session.as_mut());
         pipeline::run(&mut recorder, &mut replay, |outbox| {
-            Drain { request, subject, events, rings, stack_room, stop, outbox }.run()
+            let is_measuring = false;
+            Drain { request, subject, events, rings, spe, stack_room, stop, outbox, is_measuring }.run()
         })?;
+        profile.counts = session.map(|session| session.counts());
         Ok(account_for_gaps(request, &planned, events, replay.lost_sideband(), profile)?)
     }
 }

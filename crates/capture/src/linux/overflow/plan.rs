@@ -73,13 +73,16 @@ pub struct Variant {
 pub struct Template(pub Attr);
 
 impl Template {
-    /// Uses what this kernel has of the newer features. `monotonic` chooses the clock.
-    pub fn probe(monotonic: bool) -> Self {
+    /// Uses what this kernel has of the newer features. 
+    pub fn probe(for_spe: bool) -> Self {
         let mut attr = perf_event::dummy();
         attr.sample_type = COMMON_FIELDS;
         attr.set_sample_id_all(1);
-        attr.set_use_clockid(monotonic.into());
-        attr.clockid = if monotonic { libc::CLOCK_MONOTONIC } else { 0 };
+        // SPE's timestamps convert only to perf's own clock, which we cannot read.
+        if !for_spe {
+            attr.set_use_clockid(1);
+            attr.clockid = libc::CLOCK_MONOTONIC;
+        }
         attr.read_format = u64::from(
             bindings::PERF_FORMAT_TOTAL_TIME_ENABLED | bindings::PERF_FORMAT_TOTAL_TIME_RUNNING,
         );
@@ -89,9 +92,10 @@ impl Template {
         Self(first_that_opens(counts_losses, attr))
     }
 
-    /// The event that reports mappings, names, forks and exits.
-    pub fn sideband(self) -> Attr {
+    /// The event that reports mappings, names, forks and exits, and for SPE context switches.
+    pub fn sideband(self, for_spe: bool) -> Attr {
         let mut attr = self.0;
+        attr.set_context_switch(for_spe.into());
         attr.set_mmap(1);
         attr.set_mmap2(1);
         attr.set_comm(1);
@@ -119,15 +123,17 @@ pub fn layout_of(attr: &Attr) -> Layout {
 }
 
 /// Plans the events that were named, or else the best measure of time that can be sampled here.
-pub fn events(request: &Request, template: Template) -> Result<Vec<Planned>, SamplingError> {
-    let sysfs = Sysfs::system();
+pub fn events(request: &Request, sysfs: &Sysfs, template: Template) -> Result<Vec<Planned>, SamplingError> {
     let plan = |spec: &EventSpec| {
         plan_event(spec, &sysfs.resolve(spec)?, request, template)
             .map_err(|cause| SamplingError::Event { event: spec.label(), cause })
     };
     if !request.events.is_empty() {
         check_counters(request)?;
-        return request.events.iter().map(plan).collect();
+        // An event that is named twice would be sampled twice into one section.
+        let firsts = request.events.iter().enumerate();
+        let firsts = firsts.filter(|&(index, event)| !request.events[..index].contains(event));
+        return firsts.map(|(_, event)| plan(event)).collect();
     }
     let cycles = Selector::Hardware(bindings::PERF_COUNT_HW_CPU_CYCLES.into());
     let clock = Selector::Software(bindings::PERF_COUNT_SW_CPU_CLOCK.into());

@@ -7,12 +7,14 @@ use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
 use wperf_decode::perf::{Header, Layout, OrderedQueue, Record, SampleRecord, kind};
-use wperf_profile::{EventId, Sample};
+use wperf_decode::spe::Trace;
+use wperf_profile::{EventId, Profile, Sample};
 
 use crate::linux::mappings::Snapshot;
 use crate::linux::pipeline::Replay;
-use crate::linux::recorder::Recorder;
+use crate::linux::recorder::{Recorder, SampleBatch};
 use crate::linux::sys;
+use crate::spe::linux::Batch;
 
 /// What the draining thread sends.
 pub enum Message {
@@ -20,8 +22,17 @@ pub enum Message {
     Running(Vec<Snapshot>),
     /// Measuring begins at this time.
     Began(u64),
-    /// What the rings held. Unless it is whole, earlier samples are still to come.
-    Round { samples: Vec<u8>, sideband: Vec<u8>, is_whole: bool },
+    Round(Round),
+}
+
+/// What the rings held.
+#[derive(Default)]
+pub struct Round {
+    pub samples: Vec<u8>,
+    pub sideband: Vec<u8>,
+    pub spe: Batch,
+    /// If not, earlier samples are still to come.
+    pub is_whole: bool,
 }
 
 /// How to read the samples of one planned event.
@@ -40,7 +51,8 @@ struct Held {
 }
 
 pub struct RecordReplay {
-    queue: OrderedQueue<Held>,
+    /// `None` only marks the passing of time.
+    queue: OrderedQueue<Option<Held>>,
     player: Player,
 }
 
@@ -51,24 +63,45 @@ struct Player {
     sources: FxHashMap<u64, Source>,
     /// Where two copies of an event may be on one thread: the ID that it is sampled through, for
     /// each event and core.
-    chosen_ids: Option<FxHashMap<u32, FxHashMap<(EventId, Option<u32>), u64>>>,
-    began: u64,
+    chosen_ids: Option<FxHashMap<u32, ChosenIds>>,
+    trace: Option<Trace<'static>>,
+    began: Option<u64>,
     /// The time of day at which the records' clock read zero.
     boot: Option<SystemTime>,
     lost_sideband: u64,
 }
 
+type ChosenIds = FxHashMap<(EventId, Option<u32>), u64>;
+
 impl RecordReplay {
-    pub fn new(common: Layout, sources: FxHashMap<u64, Source>, may_overlap: bool) -> Self {
+    pub fn new(common: Layout, sources: FxHashMap<u64, Source>, may_overlap: bool, trace: Option<Trace<'static>>) -> Self {
         let boot = SystemTime::now().checked_sub(Duration::from_nanos(sys::monotonic_now()));
+        // With SPE, the records are on another clock than ours.
+        let boot = boot.filter(|_| trace.is_none());
         let chosen_ids = may_overlap.then(FxHashMap::default);
-        let player = Player { common, sources, chosen_ids, began: 0, boot, lost_sideband: 0 };
+        let player = Player { common, sources, chosen_ids, trace, began: None, boot, lost_sideband: 0 };
         Self { queue: OrderedQueue::default(), player }
     }
 
     /// How many records of mappings, names, forks and exits found their ring full.
     pub fn lost_sideband(&self) -> u64 {
         self.player.lost_sideband
+    }
+
+    fn take_round(&mut self, round: Round, recorder: &mut Recorder) -> io::Result<()> {
+        self.player.lost_sideband += self.enqueue(round.sideband);
+        recorder.profile.run.losses.dropped_samples += self.enqueue(round.samples);
+        if let Some(trace) = &mut self.player.trace {
+            if let Some((first, last)) = round.spe.times {
+                self.player.began.get_or_insert(first);
+                self.queue.push(last, None);
+            }
+            round.spe.queue(trace);
+        }
+        if !round.is_whole {
+            return Ok(());
+        }
+        self.player.play_all(self.queue.finish_round(), recorder)
     }
 
     /// Queues the records in `bytes`, and returns the number that they say were lost.
@@ -81,7 +114,7 @@ impl RecordReplay {
             start = range.end;
             if header.kind != kind::LOST {
                 let time = layout.time_of(record).unwrap_or(0);
-                self.queue.push(time, Held { round: Rc::clone(&round), range });
+                self.queue.push(time, Some(Held { round: Rc::clone(&round), range }));
             } else if let Some(Record::Lost(count)) = Record::parse(record, layout) {
                 lost += count;
             }
@@ -96,30 +129,49 @@ impl Replay for RecordReplay {
     fn take(&mut self, message: Message, recorder: &mut Recorder) -> io::Result<()> {
         match message {
             Message::Running(processes) => processes.iter().for_each(|each| recorder.adopt(each)),
-            Message::Began(time) => self.player.began = time,
-            Message::Round { samples, sideband, is_whole } => {
-                self.player.lost_sideband += self.enqueue(sideband);
-                recorder.profile.run.losses.dropped_samples += self.enqueue(samples);
-                if is_whole {
-                    self.player.play_all(self.queue.finish_round(), recorder)?;
-                }
-            }
+            Message::Began(_) if self.player.trace.is_some() => {}
+            Message::Began(time) => self.player.began = Some(time),
+            Message::Round(round) => self.take_round(round, recorder)?,
         }
         Ok(())
     }
 
     fn finish(&mut self, recorder: &mut Recorder) -> io::Result<()> {
-        self.player.play_all(self.queue.take_until(u64::MAX), recorder)
+        self.player.play_all(self.queue.take_until(u64::MAX), recorder)?;
+        let Some(trace) = self.player.trace.take() else { return Ok(()) };
+        let Recorder { profile, tracker, batch, .. } = recorder;
+        trace.finish(tracker, profile, &mut keep_in(batch, self.player.began))
     }
+}
+
+/// Keeps the samples of an SPE trace, with their times counted from `began`.
+fn keep_in<'a>(
+    batch: &'a mut SampleBatch,
+    began: Option<u64>,
+) -> impl FnMut(&mut Profile, Sample) -> io::Result<()> + 'a {
+    move |profile, sample| batch.push(profile, Sample { time: since(began, sample.time), ..sample })
+}
+
+fn since(began: Option<u64>, time: Option<u64>) -> Option<u64> {
+    Some(time?.saturating_sub(began?))
 }
 
 impl Player {
     fn play_all(
         &mut self,
-        mut records: impl Iterator<Item = (u64, Held)>,
+        records: impl Iterator<Item = (u64, Option<Held>)>,
         recorder: &mut Recorder,
     ) -> io::Result<()> {
-        records.try_for_each(|(time, held)| self.play(time, &held.round[held.range], recorder))
+        for (time, held) in records {
+            if let Some(trace) = &mut self.trace {
+                let Recorder { profile, tracker, batch, .. } = recorder;
+                trace.advance(time, tracker, profile, &mut keep_in(batch, self.began))?;
+            }
+            if let Some(Held { round, range }) = held {
+                self.play(time, &round[range], recorder)?;
+            }
+        }
+        Ok(())
     }
 
     fn play(&mut self, time: u64, bytes: &[u8], recorder: &mut Recorder) -> io::Result<()> {
@@ -164,7 +216,7 @@ impl Player {
         let Recorder { profile, tracker, unwinder, .. } = recorder;
         let sample = tracker.sample(profile, source.event, record, Some(unwinder));
         recorder.push(Sample {
-            time: record.time.map(|time| time.saturating_sub(self.began)),
+            time: since(self.began, record.time),
             weight: record.period.unwrap_or(source.period),
             ..sample
         })

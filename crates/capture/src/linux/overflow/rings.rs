@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use wperf_decode::perf::sample_type;
 use wperf_profile::Rate;
 
 use super::plan::{Planned, Template};
@@ -29,13 +30,15 @@ pub struct Rings {
 }
 
 impl Rings {
-    /// Maps rings for the samples of the `measured` cores, and the sideband of the `online` ones.
+    /// Maps rings for the samples of the `measured` cores, and the sideband of the `online` ones,
+    /// since a library may be loaded on any core.
     pub fn map(
         events: &[Planned],
         template: Template,
         measured: &[u32],
         online: &[u32],
     ) -> Result<Self, SamplingError> {
+        let measured = if events.is_empty() { &[] } else { measured };
         let mut len = wanted_len(events, measured.len());
         loop {
             // An ordinary user may lock 516 KB a core and then RLIMIT_MEMLOCK, less whatever that
@@ -60,7 +63,7 @@ impl Rings {
 fn wanted_len(events: &[Planned], cores: usize) -> usize {
     let bytes_per_second = |planned: &Planned| {
         let Some(attr) = planned.variants.first().map(|variant| &variant.attr) else { return 0 };
-        let has_chain = attr.sample_type & wperf_decode::perf::sample_type::CALLCHAIN != 0;
+        let has_chain = attr.sample_type & sample_type::CALLCHAIN != 0;
         let size = 64 + u64::from(attr.sample_stack_user) + if has_chain { 512 } else { 0 };
         match planned.event.rate {
             Rate::Frequency(frequency) => size.saturating_mul(frequency),
