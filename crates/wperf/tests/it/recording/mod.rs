@@ -1,1 +1,11 @@
-//! Tests of recording.
+//! `record` and `sample` on Linux, against the real kernel.
+#![cfg(target_os = "linux")]
+
+mod accuracy;
+mod ending;
+mod faults;
+mod refusals;
+mod rig;
+mod stacks;
+mod targets;
+mod timer;

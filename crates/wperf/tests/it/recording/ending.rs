@@ -1,0 +1,85 @@
+//! Every way for a run to end gives its report, and leaves the right processes running.
+
+use std::os::unix::process::CommandExt;
+
+use wperf_profile::Ending;
+use wperf_testkit::{program, run};
+
+use super::rig::{Rig, Running, eventually, send_signal, state_of};
+
+#[test]
+fn a_timeout_ends_the_target_and_is_not_early() {
+    let Some(rig) = Rig::new() else { return };
+    for event in ["cpu-clock", "wall-clock"] {
+        rig.record(&format!("-e {event} --timeout 300ms -- ./workload spin=50000"));
+        let recording = rig.recording();
+        let outcome = &recording.profile.run.outcome;
+        assert_eq!(outcome.ending, Some(Ending::Timeout));
+        assert!(outcome.wall_time.unwrap() >= 300_000_000, "{outcome:?}");
+        assert!(recording.profile.threads.iter().all(|(_, thread)| state_of(thread.pid).is_none()));
+    }
+}
+
+#[test]
+fn a_signal_gives_the_report_and_ends_the_whole_family_politely_first() {
+    for (signal, event) in [("INT", "cpu-clock"), ("TERM", "wall-clock")] {
+        let Some(rig) = Rig::new() else { return };
+        let line = format!("record --json -e {event} -- ./workload daemon polite announce=ready spin=50000");
+        let recorder = Running::start(&mut rig.wperf(&line));
+        let family = [rig.await_pid("ready"), rig.await_pid("daemon")];
+        rig.await_samples(300);
+        send_signal(signal, recorder.pid());
+        recorder.report().assert_has(&["spin"]);
+        assert_eq!(rig.recording().profile.run.outcome.ending, Some(Ending::Interrupted));
+        assert_eq!(family.map(state_of), [None, None]);
+        assert!(rig.path("goodbye").exists(), "{event}");
+    }
+}
+
+#[test]
+fn ctrl_c_reaches_the_target_too_and_still_gives_the_report() {
+    let Some(rig) = Rig::new() else { return };
+    let mut command = rig.wperf("record --json -- ./workload spin=50000");
+    let recorder = Running::start(command.process_group(0));
+    rig.await_samples(200);
+    send_signal("INT", format!("-{}", recorder.pid()));
+    assert_eq!(recorder.report().top(), "spin");
+}
+
+#[test]
+fn what_a_finished_target_leaves_running_is_left_alone() {
+    let Some(rig) = Rig::new() else { return };
+    for event in ["cpu-clock", "wall-clock"] {
+        rig.record(&format!("-e {event} -- ./workload daemon"));
+        let daemon = rig.await_pid("daemon");
+        eventually("the daemon to sleep", || state_of(daemon).filter(|&state| state == 'S'));
+        send_signal("KILL", daemon);
+        std::fs::remove_file(rig.path("daemon")).unwrap();
+    }
+}
+
+#[test]
+fn the_targets_status_is_stated_and_passed_on_only_on_request() {
+    let Some(rig) = Rig::new() else { return };
+    for (job, ending, status) in
+        [("exit=7", Ending::Exited(7), 7), ("raise=10", Ending::Signalled(10), 138)]
+    {
+        rig.record(&format!("-- ./workload {job}"));
+        assert_eq!(rig.recording().profile.run.outcome.ending, Some(ending));
+        for event in ["cpu-clock", "wall-clock"] {
+            let line = format!("record -q -e {event} --exit-code -- ./workload {job}");
+            assert_eq!(rig.wperf(&line).output().unwrap().status.code(), Some(status));
+        }
+    }
+}
+
+#[test]
+fn a_terminal_shows_progress_and_a_pipe_does_not() {
+    let (Some(rig), Some(_)) = (Rig::new(), program("script")) else { return };
+    let line = "record -- ./workload nap=700";
+    let on_terminal = ["sh", "-c", "exec script -qec \"'$0' $*\" /dev/null"];
+    let shown = run(&mut rig.wperf_through(&on_terminal, line));
+    assert!(shown.contains("\rsampling ... "), "{shown}");
+    let output = rig.wperf(line).output().unwrap();
+    assert!(!output.stderr.contains(&b'\r') && !output.stdout.contains(&b'\r'), "{output:?}");
+}

@@ -1,0 +1,75 @@
+//! The ptrace timer: in place of perf_event, and for wall-clock time.
+
+use super::rig::{Report, Rig, Running, eventually, send_signal, state_of};
+
+#[test]
+fn without_perf_event_a_labelled_timer_gives_the_same_split() {
+    let Some(rig) = Rig::without_perf_event() else { return };
+    let line = "record --json -- ./workload nap=200 split";
+    let report = Report::of(&mut rig.wperf_under_seccomp(line));
+    report.assert_split();
+    assert_eq!(report.events()[0]["type"], "cpu-timer");
+    assert!(report.warnings().contains("ptrace timer"), "{}", report.warnings());
+}
+
+#[test]
+fn the_timer_follows_threads_and_children_and_unwinds() {
+    let Some(rig) = Rig::without_perf_event() else { return };
+    let line = "record --json -g -- ./workload descend=1 thread=100 child=100";
+    Report::of(&mut rig.wperf_under_seccomp(line)).assert_has(&["in_thread", "in_child"]);
+    let recording = rig.recording();
+    for sample in recording.samples_in("spin") {
+        assert_eq!(recording.stack(sample)[..4], ["spin", "descend", "descend", "main"]);
+    }
+}
+
+#[test]
+fn wall_clock_shows_where_an_ordinary_users_program_waits() {
+    let Some(rig) = Rig::without_perf_event() else { return };
+    let line = "record --json -e wall-clock -g -- ./workload nap=500 epoll=500 spin=50";
+    Report::of(&mut rig.wperf_as_user(line));
+    let recording = rig.recording();
+    // The workload fails if either wait is cut short.
+    assert_eq!(recording.profile.run.outcome.ending, Some(wperf_profile::Ending::Exited(0)));
+    let seconds_under = |function| {
+        let under = recording.samples.iter().filter(|it| recording.stack(it).contains(&function));
+        under.map(|sample| sample.weight).sum::<u64>() as f64 / 1e9
+    };
+    assert!(seconds_under("nap") > 0.25, "{}", seconds_under("nap"));
+    assert!(seconds_under("epoll_wait") + seconds_under("epoll_pwait") > 0.25);
+    let total = recording.samples.iter().map(|sample| sample.weight).sum::<u64>();
+    assert!(total <= recording.profile.run.outcome.wall_time.unwrap());
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_wait_that_a_tick_catches_on_its_way_in_does_not_fail() {
+    let Some(rig) = Rig::without_perf_event() else { return };
+    let jobs = "epoll=1 ".repeat(300);
+    rig.record(&format!("-e wall-clock -F 10000 --exit-code -- ./workload {jobs}"));
+}
+
+#[test]
+fn a_traced_program_can_be_stopped_and_continued() {
+    let Some(rig) = Rig::without_perf_event() else { return };
+    let line = "record --json -e wall-clock -- ./workload announce=ready raise=19 announce=resumed spin=50";
+    let recorder = Running::start(&mut rig.wperf(line));
+    let pid = rig.await_pid("ready");
+    eventually("a stop", || state_of(pid).filter(|state| "tT".contains(*state)));
+    rig.await_samples(100);
+    assert!(!rig.path("resumed").exists());
+    send_signal("CONT", pid);
+    recorder.report().assert_has(&["spin"]);
+}
+
+#[test]
+fn a_killed_tracer_leaves_an_attached_process_running() {
+    let Some(rig) = Rig::without_perf_event() else { return };
+    let target = rig.start_workload("background=50000 announce=ready await=end");
+    let line = format!("sample -e wall-clock -F 10000 -p {}", target.pid());
+    let recorder = Running::start(&mut rig.wperf(&line));
+    rig.await_samples(100);
+    drop(recorder);
+    rig.signal_workload("end");
+    assert!(target.wait().status.success());
+}
