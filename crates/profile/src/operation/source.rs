@@ -43,26 +43,38 @@ sources! {
     Uncached "uncached" "Memory that is not cached.",
 }
 
+const ARM_CODES: &[(u64, Source)] = &[
+    (0x0, Source::L1),
+    (0x8, Source::L2),
+    (0x9, Source::PeerCore),
+    (0xA, Source::LocalCluster),
+    (0xB, Source::SystemCache),
+    (0xC, Source::PeerCluster),
+    (0xD, Source::Remote),
+    (0xE, Source::Dram),
+];
+
+const AMPERE_ONE_CODES: &[(u64, Source)] = &[
+    (0x0, Source::PeerCore),
+    (0x3, Source::SystemCache),
+    (0x5, Source::Remote),
+    (0x7, Source::Dram),
+    (0x8, Source::L1),
+    (0x9, Source::L2),
+];
+
 impl Source {
     /// What SPE's data source `code` means on the CPU with this `MIDR_EL1`, if that is known.
     pub fn from_spe(code: u64, midr: u64) -> Option<Self> {
-        const ARM: u64 = 0x41;
-        // Neoverse N1, V1, N2 and V2; Cortex-X1C, X3, A720, X925 and A725.
-        const PARTS: [u64; 9] = [0xD0C, 0xD40, 0xD49, 0xD4F, 0xD4C, 0xD4E, 0xD81, 0xD85, 0xD87];
-        if midr >> 24 & 0xFF != ARM || !PARTS.contains(&(midr >> 4 & 0xFFF)) {
-            return None;
-        }
-        Some(match code {
-            0x0 => Self::L1,
-            0x8 => Self::L2,
-            0x9 => Self::PeerCore,
-            0xA => Self::LocalCluster,
-            0xB => Self::SystemCache,
-            0xC => Self::PeerCluster,
-            0xD => Self::Remote,
-            0xE => Self::Dram,
+        let table = match (midr >> 24 & 0xFF, midr >> 4 & 0xFFF) {
+            // Neoverse N1, V1, N2 and V2.
+            (0x41, 0xD0C | 0xD40 | 0xD49 | 0xD4F) => ARM_CODES,
+            // Cortex-X1C, X3, A720, X925 and A725.
+            (0x41, 0xD4C | 0xD4E | 0xD81 | 0xD85 | 0xD87) => ARM_CODES,
+            (0xC0, 0xAC4) => AMPERE_ONE_CODES,
             _ => return None,
-        })
+        };
+        table.iter().find(|(known, _)| *known == code).map(|&(_, source)| source)
     }
 
     /// Whether the data had to be taken from other cores, as a contended line's is.
@@ -88,6 +100,7 @@ mod tests {
     #[test]
     fn codes_have_names_only_on_known_cpus() {
         assert_eq!(Source::from_spe(0xE, 0x413F_D0C1), Some(Source::Dram));
+        assert_eq!(Source::from_spe(0x8, 0xC00F_AC40), Some(Source::L1));
         assert_eq!(Source::from_spe(0x1, 0x413F_D0C1), None);
         assert_eq!(Source::from_spe(0xE, 0x481F_D010), None);
         assert_eq!(Source::from_spe(0xE, 0x513F_D0C1), None);
