@@ -116,13 +116,19 @@ impl Writer<'_> {
         const COMM: (u32, u16) = (3, 0);
         const EXEC: (u32, u16) = (3, 1 << 13);
         const FORK: (u32, u16) = (7, 0);
-        const USER_MMAP2: (u32, u16) = (10, 2);
+        const USER_MMAP2_WITH_BUILD_ID: (u32, u16) = (10, 2 | 1 << 14);
+        const READ_EXECUTE_PRIVATE: u64 = 5 | 2 << 32;
         let comm = |tid, name| [words(&[pair(PID, tid)]), padded(name)].concat();
         self.kernel_record(EXEC, &comm(PID, THREADS[0].1), PID, 0)?;
         let (start, offset) = program.code_page();
-        let mapping = words(&[pair(PID, PID), start, 0x2000, offset, 0, 0, 0, pair(5, 2)]);
-        let mapping = [mapping, padded(&program.path.to_string_lossy())].concat();
-        self.kernel_record(USER_MMAP2, &mapping, PID, 0)?;
+        let mapping = [
+            words(&[pair(PID, PID), start, 0x2000, offset]),
+            vec![program.build_id.len() as u8, 0, 0, 0],
+            program.build_id.clone(),
+            words(&[READ_EXECUTE_PRIVATE]),
+            padded(&program.path.to_string_lossy()),
+        ];
+        self.kernel_record(USER_MMAP2_WITH_BUILD_ID, &mapping.concat(), PID, 0)?;
         for &(tid, name) in &THREADS[1..] {
             self.kernel_record(FORK, &words(&[pair(PID, PID), pair(tid, PID), 0]), PID, 0)?;
             self.kernel_record(COMM, &comm(tid, name), tid, 0)?;

@@ -23,6 +23,8 @@ pub struct Program {
     pub path: PathBuf,
     /// Its source file.
     pub source: PathBuf,
+    /// Its build ID.
+    pub build_id: Vec<u8>,
     /// What `llvm-objdump` says of its segments, symbols and code.
     listing: String,
 }
@@ -51,7 +53,10 @@ impl Program {
         compile("clang", &source, &[&target[..], &linking].concat(), &path)?;
         let mut objdump = Command::new(program("llvm-objdump")?);
         let listing = run(objdump.args(["-p", "-t", "-d", "-l", "--no-show-raw-insn"]).arg(&path));
-        Some(Self { path, source, listing })
+        let notes = run(Command::new(program("llvm-readelf")?).arg("-n").arg(&path));
+        let digits = notes.split("Build ID: ").nth(1).expect("a build ID");
+        let build_id = (0..40).step_by(2).filter_map(|at| Some(hex(&digits[at..at + 2])? as u8));
+        Some(Self { path, source, build_id: build_id.collect(), listing })
     }
 
     /// The first instruction of the line that holds `text` whose mnemonic begins with `mnemonic`.

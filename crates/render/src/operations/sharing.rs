@@ -136,8 +136,11 @@ impl SharingView<'_> {
     }
 
     pub(super) fn text(&self, all: bool, source: SourceText) -> String {
-        let mut text = banner(&format!("shared cache lines, top {}", self.cache_lines.len()));
-        for line in &self.cache_lines {
+        // Every busy line of a thread that is not pinned would otherwise be listed.
+        let is_shown = |line: &&CacheLine| all || line.verdict != SharingVerdict::Moved;
+        let shown: Vec<_> = self.cache_lines.iter().filter(is_shown).collect();
+        let mut text = banner(&format!("shared cache lines, top {}", shown.len()));
+        for line in &shown {
             text += &format!("{}\n{}\n", line.heading(), line.table(all, source));
         }
         let counts: Vec<_> = (self.verdicts.iter().filter(|count| count.cache_lines > 0))
@@ -145,7 +148,11 @@ impl SharingView<'_> {
             .collect();
         let counts = if counts.is_empty() { "none".into() } else { counts.join("; ") };
         let operations = with_commas(self.operations);
-        text + &format!("Shared lines among {operations} loads and stores: {counts}\n")
+        text += &format!("Shared lines among {operations} loads and stores: {counts}\n");
+        if shown.len() < self.cache_lines.len() {
+            text += "note: the lines of single threads are left out; --annotate shows them\n";
+        }
+        text
     }
 }
 

@@ -57,7 +57,7 @@ pub fn breakdown<S: Cells>(view: &Breakdown<S>, all: bool, source: SourceText) -
         }
     }
     row(&view.total, "all functions".into());
-    let title = format!("{}, top {} functions", S::TITLE, view.functions.len());
+    let title = format!("{}, top {}", S::TITLE, view.functions.len());
     let note = "\nnote: lines and instructions under 1% are left out; --annotate shows them\n";
     format!("{}{table}{}", banner(&title), if is_cut { note } else { "" })
 }

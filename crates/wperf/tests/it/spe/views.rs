@@ -133,6 +133,7 @@ fn our_own_format_keeps_every_view_without_the_program() {
     let views =
         |file| ["memory", "branches", "sharing"].map(|it| view(folder.path(), file, it, &[]));
     let before = views("perf.data");
+    assert_eq!(before[0]["functions"][0]["symbol"], "chase");
     run(wperf(folder.path()).args(["export", "perf.data", "-f", "wperf", "-o", "kept.data"]));
     std::fs::remove_file(program.path).unwrap();
     assert_eq!(views("kept.data"), before);
