@@ -97,7 +97,7 @@ fn the_text_shows_each_fault_with_its_source_and_instruction() {
     let Some(_) = plant(folder.path()) else { return };
     for (view, expected) in [
         ("memory", ["story.c:19 node = ", "ldr x8, [x8]", "DRAM 9"]),
-        ("branches", ["story.c:30 if (*value & 1)", " tbz w8", "note_odd (story.c:"]),
+        ("branches", ["story.c:30 if (*value & 1)", " tbz w8", "classify (story.c:33) 100%"]),
         ("sharing", [": false sharing", "story.c:37 stats.hits += by;", "4202 misser"]),
     ] {
         let text = run(wperf(folder.path()).args(["analyze", "perf.data", "--view", view]));
