@@ -8,6 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub struct Stop(Arc<AtomicBool>);
 
 impl Stop {
+    /// Runs `install`, which sets handlers for signals, without undoing the work of `nohup`.
+    pub fn sparing_nohup<T>(install: impl FnOnce() -> T) -> T {
+        #[cfg(target_os = "linux")]
+        let install = || crate::linux::sys::keep_ignored(libc::SIGHUP, install);
+        install()
+    }
+
     /// Asks the run to end, and to keep what it has measured.
     pub fn request(&self) {
         self.0.store(true, Ordering::Relaxed);

@@ -9,6 +9,7 @@ use super::child::Child;
 use super::procfs::{self, CpuTimes};
 use super::sys;
 use crate::Stop;
+use crate::machine::sysfs::Sysfs;
 use crate::target::{self, Target, TargetError};
 
 /// How often to look for what cannot wake us: a [`Stop`], or the exit of an attached process.
@@ -35,7 +36,7 @@ impl Subject {
     /// Checks `cores`, and finds the process or makes one that has not yet run its program.
     pub fn acquire(target: &Target, cores: &[u32]) -> Result<Self, TargetError> {
         if !cores.is_empty() {
-            target::check_cores(cores, &procfs::online_cores())?;
+            target::check_cores(cores, &Sysfs::system().online_cores())?;
         }
         let (kind, command) = match target {
             Target::Launch(launch) | Target::System(Some(launch)) => {

@@ -52,15 +52,17 @@ impl Coverage {
     pub fn warnings(&self, request: &Request, profile: &Profile) -> Vec<String> {
         let run = &profile.run;
         let times = Times::of(run).filter(|_| !matches!(request.target, Target::System(_)));
-        let warning = |(id, event): (EventId, &Event)| {
-            match self.events.get(id.index()).filter(|total| total.samples > 0) {
-                None => Some(format!(
-                    "no samples of '{}' were taken: {}",
-                    event.name,
-                    why_none(event, request, run, times)
-                )),
-                Some(total) => why_few(seconds_sampled(event, *total)?, request, run, times?),
-            }
+        let warning = |(id, event): (EventId, &Event)| match self
+            .events
+            .get(id.index())
+            .filter(|total| total.samples > 0)
+        {
+            None => Some(format!(
+                "no samples of '{}' were taken: {}",
+                event.name,
+                why_none(event, request, run, times)
+            )),
+            Some(total) => why_few(seconds_sampled(event, *total)?, request, run, times?),
         };
         let events = profile.events.iter().filter(|(_, event)| event.kind != EventKind::Spe);
         events.filter_map(warning).chain(self.why_no_operations(request)).collect()
@@ -68,7 +70,8 @@ impl Coverage {
 
     /// SPE's events are the groups that its records fall in, so with no records it has none.
     fn why_no_operations(&self, request: &Request) -> Option<String> {
-        let spe = request.events.iter().find(|event| matches!(event.selector, Selector::Spe { .. }));
+        let spe =
+            request.events.iter().find(|event| matches!(event.selector, Selector::Spe { .. }));
         spe.filter(|_| self.samples() == 0).map(|event| {
             format!(
                 "no samples of '{}' were taken: too few operations ran or passed its filters; use \
@@ -161,7 +164,10 @@ fn why_none(event: &Event, request: &Request, run: &Run, times: Option<Times>) -
 fn why_few(sampled: f64, request: &Request, run: &Run, times: Times) -> Option<String> {
     let measured = times.measured(run);
     let missed = || {
-        let likely = "it may have run as another user, or samples were dropped";
+        let likely = match run.losses.dropped_samples + run.losses.throttles {
+            0 => "processes that last only a millisecond, or that change user, are mostly missed",
+            _ => "many were dropped or throttled",
+        };
         format!(
             "the samples cover only {:.0}% of the program's CPU time: {}",
             sampled / measured * 100.0,

@@ -23,7 +23,7 @@ use self::replay::{RecordReplay, Source};
 use self::rings::Rings;
 use super::perf_event::{Attr, Scope};
 use super::recorder::Recorder;
-use super::{SamplingError, Subject, pipeline, procfs};
+use super::{SamplingError, Subject, pipeline};
 use crate::machine::sysfs::Sysfs;
 use crate::sampling::{Prepared, Request};
 use crate::target::{self, Target};
@@ -42,7 +42,8 @@ pub struct OverflowSampler {
 
 impl OverflowSampler {
     pub fn prepare(request: &Request) -> Result<Self, SamplingError> {
-        let (online, sysfs) = (procfs::online_cores(), Sysfs::system());
+        let sysfs = Sysfs::system();
+        let online = sysfs.online_cores();
         target::check_cores(&request.cores, &online)?;
         let measured = if request.cores.is_empty() { &online } else { &request.cores };
         let spe_plan = spe::Plan::new(&sysfs, request)?;
@@ -118,7 +119,8 @@ impl Prepared for OverflowSampler {
         locator: &Locator,
     ) -> Result<(), BackendError> {
         self.describe(profile);
-        let stack_room = self.attrs().map(|attr| attr.sample_stack_user as usize).max().unwrap_or(0);
+        let stack_room =
+            self.attrs().map(|attr| attr.sample_stack_user as usize).max().unwrap_or(0);
         let mut replay = RecordReplay::new(
             plan::layout_of(&self.template.0),
             self.sources(profile)?,
@@ -134,7 +136,8 @@ impl Prepared for OverflowSampler {
         let (request, events, rings, spe) = (&request, &events, &mut rings, session.as_mut());
         pipeline::run(&mut recorder, &mut replay, |outbox| {
             let is_measuring = false;
-            Drain { request, subject, events, rings, spe, stack_room, stop, outbox, is_measuring }.run()
+            Drain { request, subject, events, rings, spe, stack_room, stop, outbox, is_measuring }
+                .run()
         })?;
         profile.counts = session.map(|session| session.counts());
         Ok(account_for_gaps(request, &planned, events, replay.lost_sideband(), profile)?)

@@ -14,9 +14,12 @@ use crate::sampling::{CallGraph, Request};
 /// The kernel silently lengthens any shorter period of a clock to this many nanoseconds.
 const MIN_CLOCK_PERIOD: u64 = 10_000;
 
-/// The fields that every record has.
-const COMMON_FIELDS: u64 =
-    sample_type::IDENTIFIER | sample_type::TID | sample_type::TIME | sample_type::CPU;
+/// The fields that every event has, so that a record's time is in one place whoever wrote it.
+const COMMON_FIELDS: u64 = sample_type::IDENTIFIER
+    | sample_type::IP
+    | sample_type::TID
+    | sample_type::TIME
+    | sample_type::CPU;
 
 /// The registers that a walk of the stack needs, by perf_event's numbers.
 const UNWIND_REGISTERS: u64 = match Arch::NATIVE {
@@ -73,7 +76,7 @@ pub struct Variant {
 pub struct Template(pub Attr);
 
 impl Template {
-    /// Uses what this kernel has of the newer features. 
+    /// Uses what this kernel has of the newer features.
     pub fn probe(for_spe: bool) -> Self {
         let mut attr = perf_event::dummy();
         attr.sample_type = COMMON_FIELDS;
@@ -123,7 +126,11 @@ pub fn layout_of(attr: &Attr) -> Layout {
 }
 
 /// Plans the events that were named, or else the best measure of time that can be sampled here.
-pub fn events(request: &Request, sysfs: &Sysfs, template: Template) -> Result<Vec<Planned>, SamplingError> {
+pub fn events(
+    request: &Request,
+    sysfs: &Sysfs,
+    template: Template,
+) -> Result<Vec<Planned>, SamplingError> {
     let plan = |spec: &EventSpec| {
         plan_event(spec, &sysfs.resolve(spec)?, request, template)
             .map_err(|cause| SamplingError::Event { event: spec.label(), cause })
@@ -168,7 +175,8 @@ fn plan_event(
         Ok::<_, String>(Variant { attr, cores: event.cpus.clone() })
     });
     let unit = if is_clock { WeightUnit::Nanoseconds } else { WeightUnit::Events };
-    let event = Event { name: spec.label(), code: spec.code(), kind: EventKind::Overflow, rate, unit };
+    let event =
+        Event { name: spec.label(), code: spec.code(), kind: EventKind::Overflow, rate, unit };
     Ok(Planned { event, variants: variants.collect::<Result<_, _>>()? })
 }
 
@@ -208,7 +216,6 @@ fn checked_rate(request: &Request, spec: &EventSpec, is_clock: bool) -> Result<R
 }
 
 fn set_rate(attr: &mut Attr, rate: Rate) {
-    attr.sample_type |= sample_type::IP;
     match rate {
         Rate::Frequency(frequency) => {
             attr.set_freq(1);
@@ -245,7 +252,9 @@ fn settle_precision(attr: &mut Attr, spec: &EventSpec, core: Option<u32>) -> Res
         attr.set_precise_ip(level);
         match EventFd::open(attr, scope, None) {
             Ok(_) if level == wanted || spec.modifiers.max_precise => break,
-            Ok(_) => return Err("it cannot be that precise here; :P asks for the most it can".into()),
+            Ok(_) => {
+                return Err("it cannot be that precise here; :P asks for the most it can".into());
+            }
             Err(OpenError::Unsupported(_)) if level > 0 => {}
             Err(error) => return Err(error.to_string()),
         }

@@ -71,7 +71,8 @@ impl Thread {
 
     /// Its nanoseconds on a CPU.
     pub fn cpu_time(&self) -> u64 {
-        let in_ticks = || self.stat().map(|stat| (stat.own.user + stat.own.system).as_nanos() as u64);
+        let in_ticks =
+            || self.stat().map(|stat| (stat.own.user + stat.own.system).as_nanos() as u64);
         self.schedule().map(|(time, _)| time).or_else(in_ticks).unwrap_or(0)
     }
 
@@ -81,32 +82,46 @@ impl Thread {
         let text = str::from_utf8(reread(self.syscall.as_ref()?, &mut buffer)?).ok()?;
         let mut words = text.split_ascii_whitespace();
         let call = words.next()?.parse().ok()?;
-        let mut address = || u64::from_str_radix(words.next_back()?.strip_prefix("0x")?, 16).ok();
-        let (pc, sp) = (address()?, address()?);
+        let hex = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
+        let numbers: Vec<u64> = words.map(hex).collect::<Option<_>>()?;
+        let (arguments, &[sp, pc]) = numbers.split_last_chunk()?;
         let turns = self.schedule().map_or(0, |(_, turns)| turns);
-        Some(Wait { pc, sp, is_fragile: !resumes_unnoticed(call), turns })
+        Some(Wait { pc, sp, is_fragile: !resumes_unnoticed(call, arguments), turns })
     }
 }
 
-/// Whether the kernel carries on with this system call after a stop, with the time that was left.
-fn resumes_unnoticed(call: libc::c_long) -> bool {
+/// Whether this system call carries on after its thread has been stopped. A `write`, for one, would
+/// return with part of its work done.
+fn resumes_unnoticed(call: libc::c_long, arguments: &[u64]) -> bool {
     #[cfg(target_arch = "x86_64")]
-    if matches!(call, libc::SYS_poll | libc::SYS_select | libc::SYS_pause) {
+    if matches!(call, libc::SYS_poll | libc::SYS_select | libc::SYS_pause | libc::SYS_epoll_wait) {
         return true;
     }
-    matches!(
-        call,
-        libc::SYS_futex
-            | libc::SYS_nanosleep
-            | libc::SYS_clock_nanosleep
-            | libc::SYS_restart_syscall
-            | libc::SYS_ppoll
-            | libc::SYS_pselect6
-            | libc::SYS_wait4
-            | libc::SYS_waitid
-            | libc::SYS_rt_sigsuspend
-            | libc::SYS_flock
-    )
+    let takes_any_amount = |flags_at: usize| {
+        arguments.get(flags_at).is_some_and(|flags| flags & libc::MSG_WAITALL as u64 == 0)
+    };
+    let can_be_restarted = match call {
+        libc::SYS_read | libc::SYS_readv | libc::SYS_accept | libc::SYS_accept4 => true,
+        libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2 | libc::SYS_rt_sigtimedwait => true,
+        libc::SYS_recvfrom => takes_any_amount(3),
+        libc::SYS_recvmsg => takes_any_amount(2),
+        _ => false,
+    };
+    // These may fail instead. See `RegisterFile::restart_failed_call`.
+    can_be_restarted && Arch::NATIVE == Arch::X86_64
+        || matches!(
+            call,
+            libc::SYS_futex
+                | libc::SYS_nanosleep
+                | libc::SYS_clock_nanosleep
+                | libc::SYS_restart_syscall
+                | libc::SYS_ppoll
+                | libc::SYS_pselect6
+                | libc::SYS_wait4
+                | libc::SYS_waitid
+                | libc::SYS_rt_sigsuspend
+                | libc::SYS_flock
+        )
 }
 
 fn reread<'a>(file: &File, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
@@ -161,7 +176,8 @@ impl Process {
     pub fn in_system_call(&self, file: &RegisterFile) -> bool {
         const SVC: [u8; 4] = 0xd400_0001u32.to_le_bytes();
         // The thread is after the call, or back on it if it is to be made again.
-        let near_svc = || self.read(file.registers().pc.wrapping_sub(4), 8).as_chunks().0.contains(&SVC);
+        let near_svc =
+            || self.read(file.registers().pc.wrapping_sub(4), 8).as_chunks().0.contains(&SVC);
         file.in_system_call().unwrap_or_else(|| file.arch() == Arch::Aarch64 && near_svc())
     }
 

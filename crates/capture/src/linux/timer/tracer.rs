@@ -31,7 +31,12 @@ struct Reader<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    pub fn new(request: &'a Request, outbox: &'a Outbox<Message>, clock: Clock, period: u64) -> Self {
+    pub fn new(
+        request: &'a Request,
+        outbox: &'a Outbox<Message>,
+        clock: Clock,
+        period: u64,
+    ) -> Self {
         let (began, processes) = (Instant::now(), FxHashMap::default());
         let reader = Reader { request, outbox, clock, period, began, processes };
         Self { threads: FxHashMap::default(), reader }
@@ -101,13 +106,18 @@ impl Reader<'_> {
     }
 
     fn visit(&mut self, tid: u32, thread: &mut Thread) {
-        let Some(stat) = thread.stat().filter(|stat| !matches!(stat.state, 'Z' | 'X')) else { return };
+        let Some(stat) = thread.stat().filter(|stat| !matches!(stat.state, 'Z' | 'X')) else {
+            return;
+        };
         thread.core = stat.core;
         if thread.name != stat.name {
             thread.name.clone_from(&stat.name);
             self.outbox.send(Message::Named { pid: thread.pid, tid, name: stat.name }, 0);
         }
         let (cores, is_running) = (&self.request.cores, stat.state == 'R');
+        if thread.is_awaited && stat.state == 't' {
+            return;
+        }
         if !cores.is_empty() && !cores.contains(&stat.core) {
             thread.accounted = self.clock_of(thread);
         } else if is_running || self.clock == Clock::Wall {
@@ -126,7 +136,8 @@ impl Reader<'_> {
     /// Leaves a waiting thread asleep where it can. Stopping it gives all its registers, which a
     /// walk of its stack may need, so that is done once in each wait that it would not disturb.
     fn visit_waiting(&mut self, tid: u32, thread: &mut Thread, wait: Wait, would_wake: bool) {
-        let is_same = |last: Wait| (last.pc, last.sp) == (wait.pc, wait.sp) && last.turns >= wait.turns;
+        let is_same =
+            |last: Wait| (last.pc, last.sp) == (wait.pc, wait.sp) && last.turns >= wait.turns;
         if thread.sampled_wait.is_some_and(is_same) {
             let weight = self.take_weight(thread);
             self.send(tid, thread, weight, None);

@@ -3,10 +3,10 @@
 use std::fs;
 use std::process::Command;
 
-use wperf_profile::Ending;
+use wperf_profile::{Ending, ModuleId};
 use wperf_testkit::{run, skip};
 
-use super::rig::{Rig, Running, eventually, send_signal, state_of};
+use super::rig::{Recording, Rig, Running, eventually, send_signal, state_of};
 
 #[test]
 fn threads_forks_and_execs_are_followed() {
@@ -18,13 +18,27 @@ fn threads_forks_and_execs_are_followed() {
         report.assert_has(&["spin:workload", "in_thread", "in_child", "after_exec"]);
         let recording = rig.recording();
         let thread = |function| {
-            &recording.profile.threads[recording.samples_in(function).last().unwrap().thread.unwrap()]
+            &recording.profile.threads
+                [recording.samples_in(function).last().unwrap().thread.unwrap()]
         };
         let first = thread("spin");
-        assert_eq!((thread("in_thread").pid, &*thread("in_thread").name), (first.pid, "work\x1b[2J"));
+        assert_eq!(
+            (thread("in_thread").pid, &*thread("in_thread").name),
+            (first.pid, "work\x1b[2J")
+        );
         assert_ne!(thread("in_child").pid, first.pid);
         assert_eq!((thread("after_exec").pid, &*thread("after_exec").name), (first.pid, "other"));
     }
+}
+
+#[test]
+fn samples_keep_their_order_and_their_mappings_among_many_execs() {
+    let Some(rig) = Rig::new() else { return };
+    let script = "for i in $(seq 100); do ./workload & ./workload; wait; done";
+    run(rig.wperf("record -q --no-symbols -e page-faults:1 -- sh -c").arg(script));
+    let Recording { profile, samples } = rig.recording();
+    assert!(samples.len() > 2000 && samples.is_sorted_by_key(|sample| sample.time));
+    assert!(samples.iter().all(|sample| profile.leaf(sample.stack).module != ModuleId::UNKNOWN));
 }
 
 #[test]
@@ -60,7 +74,10 @@ fn json_has_standard_output_to_itself() {
     let Some(rig) = Rig::new() else { return };
     let output = rig.wperf("record --json -- echo hello").output().unwrap();
     assert_eq!(output.stderr, b"hello\n");
-    assert!(serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["sampling"].is_object());
+    assert!(
+        serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["sampling"]
+            .is_object()
+    );
 }
 
 #[test]
@@ -129,17 +146,19 @@ fn a_process_in_a_container_gets_the_names_of_its_own_files() {
     }
     // Outside, the same path holds another build.
     fs::create_dir(rig.path("bin")).unwrap();
-    rig.build("bin/app", &["-DSPIN=outside"]);
-    let script = "mount -t tmpfs none bin && cp workload bin/app && exec bin/app announce=ready spin=50000";
+    rig.build("bin/app", &["-Din_thread=outside"]);
+    let script = "mount -t tmpfs none bin && cp workload bin/app && mount -t tmpfs none /tmp && \
+                  exec bin/app background=50000 announce=ready jit";
     let container = Running::start(unshare().args(["sh", "-c", script]));
     assert_eq!(rig.await_pid("ready"), 1);
     let children = format!("/proc/{0}/task/{0}/children", container.pid());
     let pid: u32 = fs::read_to_string(children).unwrap().trim().parse().unwrap();
 
     let recorder = Running::start(&mut rig.wperf(&format!("sample --json -p {pid}")));
-    rig.await_samples(100);
+    rig.await_samples(1000);
     drop(container);
     eventually("the container to end", || state_of(pid).is_none().then_some(()));
     let report = recorder.report();
-    assert_eq!((report.top(), report.count("outside")), ("spin", 0));
+    report.assert_has(&["in_thread", "compiled_late"]);
+    assert_eq!(report.count("outside"), 0);
 }

@@ -50,6 +50,17 @@ fn a_wait_that_a_tick_catches_on_its_way_in_does_not_fail() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_waiting_threads_stack_is_whole_even_if_it_needs_the_frame_pointer() {
+    let Some(rig) = Rig::without_perf_event() else { return };
+    rig.build("framed", &["-O0", "-fno-omit-frame-pointer"]);
+    rig.record("-e wall-clock -g --exit-code -- ./framed epoll=300");
+    let recording = rig.recording();
+    let waits = recording.samples_in("epoll_wait");
+    assert_eq!(recording.stack(waits[waits.len() / 2])[1..3], ["wait_for_events", "main"]);
+}
+
+#[test]
 fn a_traced_program_can_be_stopped_and_continued() {
     let Some(rig) = Rig::without_perf_event() else { return };
     let line = "record --json -e wall-clock -- ./workload announce=ready raise=19 announce=resumed spin=50";

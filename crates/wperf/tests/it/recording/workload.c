@@ -123,6 +123,23 @@ static void run_plugin(const char *path) {
     dlclose(library);
 }
 
+KEPT void template(void) {
+    for (;;) {}
+}
+
+// Runs a copy of `template` for a minute, and names it as a JIT would.
+static void run_jit(void) {
+    char path[64], *code = mmap(0, 64, PROT_READ | PROT_WRITE | PROT_EXEC,
+                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(code, (void *)template, 64);
+    __builtin___clear_cache(code, code + 64);
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    FILE *map = fopen(path, "w");
+    check(map && fprintf(map, "%lx 40 compiled_late\n", (long)code) && !fclose(map), path);
+    alarm(60);
+    ((void (*)(void))code)();
+}
+
 // Writes our ID to a file, which appears whole.
 static void announce(const char *path) {
     char draft[256];
@@ -184,6 +201,7 @@ int main(int argc, char **argv) {
         else if (IS("background")) start_thread(number);
         else if (IS("child")) run_child(number);
         else if (IS("plugin")) run_plugin(value);
+        else if (IS("jit")) run_jit();
         else if (IS("announce")) announce(value);
         else if (IS("await")) while (access(value, F_OK) != 0) usleep(1000);
         else if (IS("daemon")) start_daemon();

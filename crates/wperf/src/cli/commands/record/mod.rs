@@ -32,7 +32,10 @@ pub fn run(Args { flags, command }: Args, context: &Context) -> Result<ExitCode>
     record(&flags, command, &path, context)
 }
 
-pub fn run_sample(SampleArgs { flags, command }: SampleArgs, context: &Context) -> Result<ExitCode> {
+pub fn run_sample(
+    SampleArgs { flags, command }: SampleArgs,
+    context: &Context,
+) -> Result<ExitCode> {
     ensure!(command.is_empty(), "`sample` launches nothing; use `wperf record -- PROGRAM`");
     run(Args { flags, command }, context)
 }
@@ -47,16 +50,22 @@ pub fn run_unsaved(flags: Flags, command: Vec<OsString>, context: &Context) -> R
     record(&flags, command, &folder.path().join(DEFAULT_RECORDING), context)
 }
 
-fn record(flags: &Flags, command: Vec<OsString>, path: &Path, context: &Context) -> Result<ExitCode> {
+fn record(
+    flags: &Flags,
+    command: Vec<OsString>,
+    path: &Path,
+    context: &Context,
+) -> Result<ExitCode> {
     let locator = flags.report.symbols.locator(&context.output)?;
     let (profile, file) = capture(flags, command, path, &locator, context)?;
-    let output = &context.output;
-    let wants_report = output.wants_text() || output.wants_json() || flags.report.export_perf_data;
+    let (output, report) = (&context.output, &flags.report);
+    let wants_report =
+        output.wants_text() || output.wants_json() || report.export_perf_data || report.open;
     if flags.no_symbols && !wants_report {
         output.warnings(&profile.warnings);
     } else {
         let paths = &[path_to_read(path, &file, context)];
-        report::show(context, &flags.report, &Inputs { paths, locator: &locator, analyze: None })?;
+        report::show(context, report, &Inputs { paths, locator: &locator, analyze: None })?;
     }
     let ending = profile.run.outcome.ending.filter(|_| flags.exit_code);
     Ok(ending.map_or(ExitCode::SUCCESS, exit_code))
@@ -121,7 +130,7 @@ fn path_to_read(path: &Path, _: &File, _: &Context) -> PathBuf {
 }
 
 /// The target's status, as a shell would give it.
-fn exit_code(ending: Ending) -> ExitCode {
+pub fn exit_code(ending: Ending) -> ExitCode {
     let status = match ending {
         Ending::Exited(status) => status,
         Ending::Signalled(signal) => 128 + signal,
