@@ -266,15 +266,15 @@ pub(super) fn uncore_family(unit: Unit) -> &'static str {
 
 /// Whether an Arm core has an event, if sysfs says. It lists what the core itself reports, but
 /// only for the events that the kernel has names for: on any kernel since 5.0, these.
+/// (It never lists `chain`, which counts nothing by itself.)
 fn implements(pmu: &Pmu, code: u16) -> Option<bool> {
-    const CHAIN: u16 = 0x1e;
     let name = Unit::Core.event_name(code)?;
     let is_listed = |name| pmu.event_terms(name).is_some();
     if is_listed(name) {
         return Some(true);
     }
     // Every core has `cpu_cycles`, so without that there is no list to go by.
-    ((1..=0x38).contains(&code) && code != CHAIN && is_listed("cpu_cycles")).then_some(false)
+    (matches!(code, 1..=0x38 | 0x4000..=0x4003) && is_listed("cpu_cycles")).then_some(false)
 }
 
 /// Packs fields and named events into a configuration. The user's fields override an event's.

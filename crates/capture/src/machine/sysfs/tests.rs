@@ -114,7 +114,7 @@ fn an_arm_core_counts_only_the_events_that_it_has() {
     assert_eq!(server.configs("inst_retired"), [(8, 0x08)]);
     assert_eq!(server.configs("ld_spec"), [(8, 0x70)]);
     assert_eq!(server.configs("cycles"), [(0, 0)]);
-    for lacking in ["l1d_cache", "r4", "sve_inst_spec"] {
+    for lacking in ["l1d_cache", "r4", "sample_pop", "sve_inst_spec"] {
         assert!(server.failure(lacking).contains("does not implement"), "{lacking}");
     }
     assert_eq!(server.resolve("cpu/event=4,long/").unwrap()[0].config, [4, 1, 0, 0]);
