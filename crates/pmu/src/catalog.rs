@@ -118,17 +118,10 @@ impl Catalog {
 
     /// The catalog that `--cpu-model` names: a model, a MIDR in hex, or `generic`.
     pub fn named(name: &str) -> Result<Self, Error> {
-        let lower = name.trim().to_ascii_lowercase();
-        let hex = lower.strip_prefix("0x").unwrap_or(&lower);
-        let midr = u32::from_str_radix(hex, 16).ok().and_then(|id| match id {
-            // An implementer and a part, with no revision.
-            0x1_0000..=0xf_ffff => Some(Midr::from_fields(id >> 12, id, 0, 0)),
-            _ => Some(Midr(id)).filter(|midr| midr.architecture() == 0xf),
-        });
-        match (Model::named(name), midr) {
+        match (Model::named(name), Midr::parse(name)) {
             (Some(model), _) => Ok(Self::for_model(model)),
             (_, Some(midr)) => Ok(Self::for_cpu(Some(midr.0.into()), true)),
-            _ if lower == Self::GENERIC => Ok(Self::generic()),
+            _ if name.trim().eq_ignore_ascii_case(Self::GENERIC) => Ok(Self::generic()),
             _ => {
                 let known = Model::ALL.iter().map(|model| model.name).chain([Self::GENERIC]);
                 Err(Error::UnknownCpu { name: name.into(), known: known.collect() })

@@ -10,10 +10,17 @@ impl Midr {
         Self(value as u32)
     }
 
-    /// Puts the register together from its fields, which are cut to their widths.
-    pub fn from_fields(implementer: u32, part: u32, variant: u32, revision: u32) -> Self {
-        let revision = (variant & 0xf) << 20 | revision & 0xf;
-        Self((implementer & 0xff) << 24 | 0xf << 16 | (part & 0xfff) << 4 | revision)
+    /// Parses the register in hex, or a [`Self::product`], which stands for its first revision.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim().to_ascii_lowercase();
+        match u32::from_str_radix(text.strip_prefix("0x").unwrap_or(&text), 16).ok()? {
+            product @ 0x1_0000..=0xf_ffff => Some(Self::of_product(product)),
+            register => Some(Self(register)).filter(|midr| midr.architecture() == 0xf),
+        }
+    }
+
+    pub(crate) fn of_product(product: u32) -> Self {
+        Self((product >> 12) << 24 | 0xf << 16 | (product & 0xfff) << 4)
     }
 
     /// The maker's code, such as 0x41 for Arm.

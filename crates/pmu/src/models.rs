@@ -45,6 +45,12 @@ impl Model {
             .or_else(|| Self::ALL.iter().find(|model| model.products.contains(&midr.product())))
     }
 
+    /// The identity of one core that it serves.
+    pub fn midr(&self) -> Option<Midr> {
+        let first_revision = || self.products.first().copied().map(Midr::of_product);
+        self.revisions.first().copied().map(Midr).or_else(first_revision)
+    }
+
     /// Whether this is the architecture's list of events, of which each core has only some.
     pub fn is_common(&self) -> bool {
         self.products.is_empty() && self.revisions.is_empty()

@@ -31,6 +31,16 @@ fn the_revision_chooses_the_table() {
 }
 
 #[test]
+fn a_models_own_identity_chooses_it() {
+    for model in Model::ALL.iter().filter(|model| !model.is_common()) {
+        assert_eq!(
+            model.midr().and_then(Model::for_midr).map(|found| found.name),
+            Some(model.name)
+        );
+    }
+}
+
+#[test]
 fn a_cpu_has_several_spellings() {
     for name in ["neoverse-n2-r0p1", "Neoverse N2", "neoverse_n2", "0x41d49", "0x00000000410FD490"]
     {

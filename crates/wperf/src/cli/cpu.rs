@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use wperf_capture::machine::Inspector;
-use wperf_pmu::Catalog;
+use wperf_pmu::{Catalog, Midr, Model};
 use wperf_profile::{Arch, Host, text};
 
 /// The largest files that are read. Arm's largest is under half a megabyte.
@@ -34,6 +34,14 @@ impl CpuArgs {
     /// Whether the user has named a CPU, rather than left it to be detected.
     pub fn names_a_cpu(&self) -> bool {
         self.cpu_model.is_some() || self.definitions.is_some()
+    }
+
+    /// The identity of the core that `--cpu-model` names, if it names one.
+    pub fn midr(&self) -> Result<Option<u64>> {
+        let Some(name) = &self.cpu_model else { return Ok(None) };
+        Catalog::named(name)?;
+        let midr = Model::named(name).map_or_else(|| Midr::parse(name), Model::midr);
+        Ok(midr.map(|midr| midr.0.into()))
     }
 
     /// The catalog for measuring `cores` of this machine, or all its cores if that is empty.
