@@ -27,6 +27,11 @@ impl Check {
 
 pub const CHECKS: &[Check] = &[
     Check {
+        name: "describe the machine",
+        command: "wperf test && wperf doctor && wperf list",
+        test: describes_the_pmu,
+    },
+    Check {
         name: "count a program",
         command: "wperf stat --json -e inst_retired,r8,instructions -- workload 100000000",
         test: |output| counts_the_loop(output, 4, false),
@@ -52,7 +57,7 @@ pub const CHECKS: &[Check] = &[
     Check {
         name: "count multiplexed events of a running process",
         command: "workload 900000000 & e=r8,r8,r8,r8
-                  wperf stat --json -p $! -c 0 -e $e,$e,task-clock --timeout 0.3; kill $!",
+                  wperf stat --json -p $! -c 0 -e $e,$e,task-clock --timeout 1; kill $!",
         test: agrees_with_the_clock,
     },
     Check {
@@ -100,6 +105,12 @@ pub const CHECKS: &[Check] = &[
         test: stacks_reach_main,
     },
     Check {
+        name: "sample by the ptrace timer, with stacks",
+        command: "wperf record -q -g -e wall-clock -F 500 -- workload 100000000 &&
+                  wperf analyze --view tree --json",
+        test: stacks_reach_main,
+    },
+    Check {
         name: "sample the system and its kernel",
         command: "wperf record --json -a -k -e cpu_cycles:1000003 --disassemble -- sh -c '
                   dd if=/dev/urandom of=/dev/null bs=1M count=2; workload 100000000'",
@@ -131,6 +142,13 @@ fn shows(output: &str, phrases: &[&str]) -> Result<String> {
         ensure!(squeeze(output).contains(&squeeze(phrase)), "no '{phrase}'");
     }
     Ok(phrases.join("; "))
+}
+
+fn describes_the_pmu(output: &str) -> Result<String> {
+    let facts = ["product_name neoverse-n1", "[gpc_num] 0x0006", "ok PMU"];
+    shows(output, &["inst_retired 0x0008 [core PMU event]", "ipc {cpu_cycles,inst_retired}"])?;
+    ensure!(shows(output, &["l1d_cache 0x0004"]).is_err(), "an event that qemu lacks is listed");
+    shows(output, &facts)
 }
 
 fn counts_the_loop(output: &str, row_count: usize, multiplexed: bool) -> Result<String> {
@@ -166,7 +184,7 @@ fn agrees_with_the_clock(output: &str) -> Result<String> {
     let stat: Value = serde_json::from_str(output)?;
     ensure!(stat["core"]["Multiplexing"] == true, "the events should be multiplexed");
     let (clock, counts) = rows(&stat).split_last().context("there are no rows")?;
-    ensure!(counts.len() == 9 && scaled(clock) > 2e8, "9 events should run for 0.3 seconds");
+    ensure!(counts.len() == 9 && scaled(clock) > 5e8, "9 events should run for a second");
     let errors = counts.iter().map(|row| (scaled(row) / scaled(clock) - 1.0).abs() * 100.0);
     let worst = errors.fold(0.0, f64::max);
     ensure!(worst <= 1.0, "a count is {worst:.3}% off");

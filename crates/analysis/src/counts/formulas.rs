@@ -40,6 +40,9 @@ struct Bound {
 
 impl Formulas {
     pub fn bind(events: &[CountedEvent], catalog: &Catalog, metrics: &[&Metric]) -> Self {
+        if metrics.is_empty() {
+            return Self::default();
+        }
         let mut domains = IndexMap::<String, Vec<Operand>>::new();
         for operand in names::operands(events, catalog) {
             domains.entry(operand.domain.clone()).or_default().push(operand);

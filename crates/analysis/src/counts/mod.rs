@@ -9,12 +9,14 @@ mod names;
 mod topdown;
 mod totals;
 
-use wperf_pmu::{Catalog, Metric, TopdownNode};
-use wperf_profile::counts::{Block, Count, CountedEvent, Counts, Round, Scope, Series};
+use rustc_hash::FxHashSet;
+use wperf_pmu::{Catalog, Metric};
+use wperf_profile::counts::{Block, Count, CountedEvent, Counts, Reading, Round, Scope, Series};
 
 pub use self::bandwidth::{L3Row, MemoryRow};
 use self::formulas::Formulas;
 pub use self::formulas::MetricValue;
+use self::topdown::Tree;
 pub use self::topdown::{Branch, Topdown};
 
 const L3_METRIC: &str = "l3_cache";
@@ -28,8 +30,7 @@ pub struct Analysis {
     /// The CPU whose formulas are used.
     pub cpu_model: String,
     formulas: Formulas,
-    /// Empty unless the tree was asked for.
-    tree: Vec<TopdownNode>,
+    tree: Option<Tree>,
     wants_l3: bool,
     wants_memory: bool,
 }
@@ -92,6 +93,14 @@ impl Places {
         (self.blocks.len() > 1).then_some(&self.overall)
     }
 
+    /// The sums of the events that every place has. A ratio with any other would mislead.
+    fn overall_of_all(&self) -> Vec<Count> {
+        let counts = self.blocks.iter().flat_map(|block| &block.counts);
+        let lacking = counts.filter(|count| count.reading == Reading::NotSupported);
+        let lacking: FxHashSet<usize> = lacking.map(|count| count.event).collect();
+        self.overall.iter().copied().filter(|count| !lacking.contains(&count.event)).collect()
+    }
+
     /// Whether any event had to share a counter.
     pub fn is_multiplexed(&self) -> bool {
         let counts = self.blocks.iter().flat_map(|block| &block.counts);
@@ -109,7 +118,7 @@ impl Analysis {
             events: events.to_vec(),
             cpu_model: String::new(),
             formulas: Formulas::default(),
-            tree: Vec::new(),
+            tree: None,
             wants_l3: false,
             wants_memory: false,
         }
@@ -138,7 +147,7 @@ impl Analysis {
                 },
             }
             if name == Catalog::TOPDOWN {
-                analysis.tree = catalog.topdown.clone();
+                analysis.tree = Some(Tree::bind(events, catalog));
             }
         }
         analysis.formulas = Formulas::bind(events, catalog, &metrics);
@@ -178,12 +187,13 @@ impl Analysis {
         let clusters = places(|scope| matches!(scope, Scope::Cluster { .. }));
         let channels = places(|scope| matches!(scope, Scope::Channel(_)));
         let evaluate = |block: &Block| (block.scope.clone(), self.formulas.evaluate(&block.counts));
-        let overall_metrics = self.formulas.evaluate(&cores.overall);
+        let overall = cores.overall_of_all();
+        let overall_metrics = self.formulas.evaluate(&overall);
         Summary {
             duration: rounds.iter().map(|round| round.duration).fold(0, u64::saturating_add),
             duration_spread: rounds.first().and_then(|round| round.duration_spread),
             metrics: cores.blocks.iter().map(evaluate).collect(),
-            topdown: Topdown::new(&self.tree, &overall_metrics),
+            topdown: self.tree.as_ref().and_then(|tree| tree.evaluate(&overall, &overall_metrics)),
             overall_metrics,
             l3: if self.wants_l3 { bandwidth::l3(&self.events, &clusters) } else { vec![] },
             memory: if self.wants_memory {

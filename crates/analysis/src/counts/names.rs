@@ -46,7 +46,8 @@ pub fn operands(events: &[CountedEvent], catalog: &Catalog) -> Vec<Operand> {
         .filter(|(_, name)| name.pmu.is_none_or(is_core_pmu))
         .collect();
     let mut pmus = named.iter().filter_map(|(_, name)| name.pmu);
-    let is_hybrid = pmus.next().is_some_and(|first| pmus.any(|pmu| pmu != first));
+    let is_hybrid =
+        pmus.next().is_some_and(|first| first.starts_with("cpu_") || pmus.any(|pmu| pmu != first));
     let operand = |(index, name): &(usize, Name)| {
         let levels: String =
             "ukh".chars().filter(|&level| name.modifiers.contains(level)).collect();

@@ -1,11 +1,14 @@
 //! Arm's top-down tree, with its values and its dominant branch.
 
-use wperf_pmu::TopdownNode;
+use rustc_hash::FxHashMap;
+use wperf_pmu::{Catalog, Formula, Metric, TopdownNode};
+use wperf_profile::counts::{Count, CountedEvent};
 
 use super::MetricValue;
+use super::formulas::Formulas;
 
 /// The first stage of the top-down method: where the cycles went, and what to look at next.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Topdown {
     /// The tree, with each branch before its children.
     pub branches: Vec<Branch>,
@@ -18,8 +21,10 @@ pub struct Topdown {
 /// One branch of the tree.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Branch {
-    /// Its metric, which below the top is a percentage of its parent's stalls.
+    /// Its metric, which is a percentage.
     pub metric: MetricValue,
+    /// What it is a percentage of: `slots` or `cycles` at the top, and some stalls below.
+    pub base: String,
     /// The number of branches above it.
     pub depth: usize,
     /// Whether it, and each branch above it, is the largest among its siblings.
@@ -27,37 +32,110 @@ pub struct Branch {
 }
 
 impl Topdown {
-    pub(super) fn new(roots: &[TopdownNode], values: &[MetricValue]) -> Option<Self> {
-        let mut tree = Self { branches: vec![], next_groups: vec![], sample_events: vec![] };
-        tree.add(roots, values, 0, true);
-        (!tree.branches.is_empty()).then_some(tree)
-    }
-
     /// The deepest branch that is dominant.
     pub fn bottleneck(&self) -> Option<&Branch> {
         self.branches.iter().rfind(|branch| branch.is_dominant)
     }
+}
 
-    fn add(&mut self, nodes: &[TopdownNode], values: &[MetricValue], depth: usize, leads: bool) {
-        let metric_of = |node: &TopdownNode| {
-            values.iter().find(|metric| metric.name.split(':').next() == Some(&node.metric))
+/// A CPU's tree, bound to the events of a run.
+#[derive(Clone, Debug)]
+pub struct Tree {
+    roots: Vec<TopdownNode>,
+    /// Each metric's divisor, as a metric of the same name whose unit is the divisor's text.
+    bases: Formulas,
+    /// The least depth of each metric. Some trees link back to a branch that is shown higher up.
+    depths: FxHashMap<String, usize>,
+}
+
+impl Tree {
+    pub fn bind(events: &[CountedEvent], catalog: &Catalog) -> Self {
+        let mut depths = FxHashMap::default();
+        let (mut level, mut depth): (Vec<_>, _) = (catalog.topdown.iter().collect(), 0);
+        while !level.is_empty() {
+            for node in &level {
+                depths.entry(node.metric.clone()).or_insert(depth);
+            }
+            (level, depth) = (level.iter().flat_map(|node| &node.children).collect(), depth + 1);
+        }
+        let lower = depths.iter().filter(|(_, depth)| **depth > 0);
+        let bases: Vec<_> = lower.filter_map(|(name, _)| base_of(catalog.metric(name)?)).collect();
+        let bases = Formulas::bind(events, catalog, &Vec::from_iter(&bases));
+        Self { roots: catalog.topdown.clone(), bases, depths }
+    }
+
+    /// The tree for `counts`, whose metrics have these `values`.
+    pub fn evaluate(&self, counts: &[Count], values: &[MetricValue]) -> Option<Topdown> {
+        let bases = self.bases.evaluate(counts);
+        let mut walk = Walk { tree: self, values, bases: &bases, result: Topdown::default() };
+        walk.add(&self.roots, 0, true);
+        (!walk.result.branches.is_empty()).then_some(walk.result)
+    }
+}
+
+/// The `BASE` of a metric whose formula is `PART / BASE * 100`.
+fn base_of(metric: &Metric) -> Option<Metric> {
+    let text = metric.formula.as_ref()?.to_string();
+    let (_, base) = text.strip_suffix("100")?.trim_end().strip_suffix('*')?.split_once('/')?;
+    let formula = Formula::parse(base).ok().filter(|_| !base.contains('/'))?;
+    Some(Metric {
+        name: metric.name.clone(),
+        events: formula.events().into_iter().map(String::from).collect(),
+        unit: formula.to_string(),
+        formula: Some(formula),
+        ..Metric::default()
+    })
+}
+
+struct Walk<'a> {
+    tree: &'a Tree,
+    values: &'a [MetricValue],
+    bases: &'a [MetricValue],
+    result: Topdown,
+}
+
+impl Walk<'_> {
+    fn add(&mut self, nodes: &[TopdownNode], depth: usize, leads: bool) {
+        let siblings: Vec<_> = (nodes.iter())
+            .filter_map(|node| Some((node, find(self.values, node)?, find(self.bases, node))))
+            .collect();
+        // Siblings need not be shares of the same thing, so it is their stalls that are compared.
+        let all_have_bases = siblings.iter().all(|(.., base)| base.is_some());
+        let size = |&(_, metric, base): &(_, &MetricValue, Option<&MetricValue>)| match base
+            .filter(|_| all_have_bases)
+        {
+            Some(MetricValue { value: Some(0.0), .. }) => Some(0.0),
+            Some(base) => Some(metric.value? * base.value?),
+            None => metric.value,
         };
-        let siblings: Vec<_> =
-            nodes.iter().filter_map(|node| Some((node, metric_of(node)?))).collect();
-        let dominant = largest(siblings.iter().map(|(_, metric)| metric.value)).filter(|_| leads);
-        for (index, (node, metric)) in siblings.into_iter().enumerate() {
+        let dominant = largest(siblings.iter().map(size)).filter(|_| leads);
+        for (index, (node, metric, base)) in siblings.into_iter().enumerate() {
             let is_dominant = dominant == Some(index);
-            self.branches.push(Branch { metric: metric.clone(), depth, is_dominant });
-            // A deeper branch has the more exact advice, if it has any.
-            if is_dominant && !node.next_groups.is_empty() {
-                self.next_groups.clone_from(&node.next_groups);
+            if is_dominant {
+                self.follow(node);
+            } else if self.tree.depths.get(&node.metric).is_some_and(|&least| least < depth) {
+                continue;
             }
-            if is_dominant && !node.sample_events.is_empty() {
-                self.sample_events.clone_from(&node.sample_events);
-            }
-            self.add(&node.children, values, depth + 1, is_dominant);
+            let base = base.map_or(metric.unit.trim_start_matches("percent of "), |it| &it.unit);
+            let branch = Branch { metric: metric.clone(), base: base.into(), depth, is_dominant };
+            self.result.branches.push(branch);
+            self.add(&node.children, depth + 1, is_dominant);
         }
     }
+
+    /// A deeper branch has the more exact advice, if it has any.
+    fn follow(&mut self, node: &TopdownNode) {
+        if !node.next_groups.is_empty() {
+            self.result.next_groups.clone_from(&node.next_groups);
+        }
+        if !node.sample_events.is_empty() {
+            self.result.sample_events.clone_from(&node.sample_events);
+        }
+    }
+}
+
+fn find<'a>(values: &'a [MetricValue], node: &TopdownNode) -> Option<&'a MetricValue> {
+    values.iter().find(|metric| metric.name.split(':').next() == Some(&node.metric))
 }
 
 /// The index of the largest value. There is none if any is unknown, as that might be the one.
@@ -65,4 +143,58 @@ fn largest(values: impl Iterator<Item = Option<f64>>) -> Option<usize> {
     let values: Vec<f64> = values.collect::<Option<_>>()?;
     let positive = values.into_iter().enumerate().filter(|&(_, value)| value > 0.0);
     positive.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
+}
+
+#[cfg(test)]
+mod tests {
+    use wperf_pmu::Model;
+    use wperf_profile::counts::{Block, Reading, Round};
+
+    use super::*;
+    use crate::counts::Analysis;
+
+    /// The tree of `catalog`, with a count for each of its events.
+    fn tree_of(catalog: &Catalog, count: impl Fn(&str) -> u64) -> Option<Topdown> {
+        let events: Vec<_> =
+            catalog.events.iter().map(|it| CountedEvent::named(&it.name)).collect();
+        let counts =
+            (0..).zip(&events).map(|(at, it)| Count::new(at, Reading::exact(count(&it.name))));
+        let blocks = vec![Block { counts: counts.collect(), ..Block::default() }];
+        let (analysis, _) = Analysis::new(&events, catalog, &[Catalog::TOPDOWN.into()]);
+        analysis.round(&Round { blocks, ..Round::default() }).topdown
+    }
+
+    #[test]
+    fn every_tree_leads_to_something_to_sample_and_names_its_bases() {
+        let catalogs = Model::ALL.iter().map(Catalog::for_model);
+        let catalogs: Vec<_> = catalogs.filter(|catalog| !catalog.topdown.is_empty()).collect();
+        assert!(catalogs.len() >= 10);
+        for (catalog, seed) in catalogs.iter().flat_map(|it| (1..8).map(move |seed| (it, seed))) {
+            let count =
+                |name: &str| name.bytes().fold(seed, |sum, b| (sum * 31 + u64::from(b)) % 9973) + 1;
+            let tree = tree_of(catalog, count).unwrap();
+            assert!(!tree.sample_events.is_empty(), "{}: {:?}", catalog.name, tree.bottleneck());
+            for branch in tree.branches.iter().filter(|branch| branch.depth > 0) {
+                assert!(branch.base.contains("stall_"), "{}: {branch:?}", catalog.name);
+            }
+        }
+    }
+
+    #[test]
+    fn shares_of_different_things_are_compared_as_stalls() {
+        let count = |name: &str| match name {
+            "cpu_cycles" | "op_spec" | "op_retired" => 1000,
+            "stall_slot" | "stall_slot_backend" => 9000,
+            "stall_backend" => 900,
+            "stall_backend_cpubound" => 500,
+            "stall_backend_rename" => 200,
+            "stall_backend_busy" => 270,
+            _ => 0,
+        };
+        let tree = tree_of(&Catalog::named("c1-ultra").unwrap(), count).unwrap();
+        let share =
+            |name: &str| tree.branches.iter().find(|it| it.metric.name == name)?.metric.value;
+        assert!(share("backend_core_rename_bound") > share("backend_busy_bound"));
+        assert_eq!(tree.bottleneck().unwrap().metric.name, "backend_busy_bound");
+    }
 }

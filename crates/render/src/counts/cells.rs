@@ -23,6 +23,17 @@ pub fn code(event: &CountedEvent, width: CodeWidth) -> String {
     }
 }
 
+/// WindowsPerf's name for the class of an event.
+pub fn class(source: &Source) -> &'static str {
+    match source {
+        Source::Core | Source::CycleCounter | Source::Kernel => "core",
+        Source::Dsu | Source::DsuCycleCounter => "dsu",
+        Source::DmcClk => "dmc_clk",
+        Source::DmcClkDiv2 => "dmc_clkdiv2",
+        Source::Uncore => "uncore",
+    }
+}
+
 /// The `event note` cell, such as `e` or `g0,ipc`.
 pub fn note(event: &CountedEvent) -> String {
     let group = event.group.map_or("e".into(), |group| format!("g{group}"));

@@ -100,8 +100,10 @@ pub struct TopdownBranch {
     pub name: String,
     /// The number of branches above it.
     pub depth: usize,
-    /// Its percentage of the whole at the top, and of its parent's stalls below.
+    /// Its percentage of `base`.
     pub percent: Option<f64>,
+    /// `slots` or `cycles` at the top, and some stall events below.
+    pub base: String,
     /// Whether it lies on the path of the largest shares.
     pub dominant: bool,
 }
@@ -191,6 +193,7 @@ fn tree(topdown: &Topdown) -> TopdownTree {
         name: branch.metric.name.clone(),
         depth: branch.depth,
         percent: branch.metric.value,
+        base: branch.base.clone(),
         dominant: branch.is_dominant,
     });
     TopdownTree {

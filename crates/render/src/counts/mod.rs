@@ -12,7 +12,7 @@ use wperf_profile::Profile;
 
 pub use self::document::CountsDocument;
 pub use self::json::{StatJson, TimelineHeader, TimelineJson};
-pub use self::text::report;
+pub use self::text::{event_list, report};
 pub use self::timeline_csv::TimelineCsv;
 pub use self::topdown::{Rerun, topdown};
 

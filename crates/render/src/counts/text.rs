@@ -7,6 +7,7 @@ use wperf_profile::counts::{Count, CountedEvent, Counts, Scope, Series};
 use wperf_profile::text::printable;
 use wperf_profile::{Ending, Run};
 
+use super::TimelineCsv;
 use super::cells::{self, CodeWidth};
 use crate::number::{seconds_line, with_commas};
 use crate::table::Align::{Left, Right};
@@ -29,6 +30,19 @@ pub fn report(run: &Run, counts: &Counts, analysis: &Analysis, summary: &Summary
         text += &timeline_table(counts, analysis, summary);
     }
     text + &times(run, counts, summary)
+}
+
+/// What `-v` prints before a run: each class's events, by code where they have one.
+pub fn event_list(events: &[CountedEvent]) -> String {
+    let mut text = String::from("events to be counted:\n");
+    for class in TimelineCsv::classes(events) {
+        let names: Vec<_> = (events.iter().filter(|event| cells::class(&event.source) == class))
+            .map(|event| event.code.map_or(event.name.clone(), |code| format!("{code:#06x}")))
+            .collect();
+        let _ =
+            writeln!(text, "{:>6}{class:>18} events: {}", names.len(), printable(&names.join(" ")));
+    }
+    text
 }
 
 /// A table for each core, and one for their sum.
@@ -211,7 +225,8 @@ fn timeline_table(counts: &Counts, analysis: &Analysis, whole: &Summary) -> Stri
 
 fn times(run: &Run, counts: &Counts, summary: &Summary) -> String {
     let runs = counts.runs();
-    let mut elapsed = String::from("time elapsed");
+    let has_pauses = matches!(counts.series, Series::Timeline(timeline) if timeline.pause > 0);
+    let mut elapsed = String::from(if has_pauses { "counted" } else { "time elapsed" });
     if let Some(runs) = runs {
         let spread = summary.duration_spread.map(|it| format!(", {}", spread(it)));
         let _ = write!(elapsed, " (mean of {runs} runs{})", spread.unwrap_or_default());

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use wperf_analysis::counts::{Analysis, Summary};
 use wperf_profile::Run;
-use wperf_profile::counts::{Block, CountedEvent, Scope, Source, Tally, Timeline};
+use wperf_profile::counts::{Block, CountedEvent, Scope, Tally, Timeline};
 
 use super::cells;
 use crate::csv::text_cell;
@@ -23,7 +23,7 @@ impl TimelineCsv {
     pub fn classes(events: &[CountedEvent]) -> Vec<&'static str> {
         let mut sources: Vec<_> = events.iter().map(|event| &event.source).collect();
         sources.sort();
-        let mut classes: Vec<_> = sources.into_iter().map(class_of).collect();
+        let mut classes: Vec<_> = sources.into_iter().map(cells::class).collect();
         classes.dedup();
         classes
     }
@@ -106,7 +106,7 @@ impl TimelineCsv {
                 in_ticks,
             })
         });
-        all.filter(move |column| class_of(&column.event.source) == class)
+        all.filter(move |column| cells::class(&column.event.source) == class)
     }
 
     fn owner(&self, scope: &Scope) -> String {
@@ -124,16 +124,6 @@ struct Column<'a> {
     event: &'a CountedEvent,
     tally: Option<Tally>,
     in_ticks: bool,
-}
-
-fn class_of(source: &Source) -> &'static str {
-    match source {
-        Source::Core | Source::CycleCounter | Source::Kernel => "core",
-        Source::Dsu | Source::DsuCycleCounter => "dsu",
-        Source::DmcClk => "dmc_clk",
-        Source::DmcClkDiv2 => "dmc_clkdiv2",
-        Source::Uncore => "uncore",
-    }
 }
 
 #[cfg(test)]

@@ -72,16 +72,13 @@ impl Rerun {
 /// The tree of `cpu_model`, and what to do about its dominant branch.
 pub fn topdown(tree: &Topdown, cpu_model: &str, rerun: &Rerun) -> String {
     let mut table = Table::new(&[("branch", Left), ("share", Right), ("of", Left), ("", Left)]);
-    let mut parents: Vec<&str> = Vec::new();
-    for Branch { metric, depth, is_dominant } in &tree.branches {
-        parents.truncate(*depth);
+    for Branch { metric, base, depth, is_dominant } in &tree.branches {
         table.row([
             format!("{}{}", "  ".repeat(*depth), metric.name).as_str(),
             &metric.value.map_or(NOT_AVAILABLE.into(), |value| format!("{value:.1}%")),
-            parents.last().copied().unwrap_or(metric.unit.trim_start_matches("percent of ")),
+            base,
             if *is_dominant { "<- dominant" } else { "" },
         ]);
-        parents.push(&metric.name);
     }
     let mut text = format!("\nTop-down, stage 1, for {}:\n{table}\n", printable(cpu_model));
     let mut values = tree.branches.iter().filter_map(|branch| branch.metric.value);

@@ -11,8 +11,7 @@ use super::events::{Events, Variant};
 use super::presence::Presence;
 use crate::counting::{Meter, Request, Totals};
 use crate::linux::perf_event::{self, Attr, Denial, EventFd, OpenError, bindings};
-use crate::linux::procfs;
-use crate::machine::sysfs::PmuKind;
+use crate::machine::sysfs::{PmuKind, Sysfs};
 use crate::target::Target;
 
 /// The open counters of one run.
@@ -94,7 +93,7 @@ impl Counters {
             request,
             threads: (!matches!(request.target, Target::System(_))).then_some(threads),
             cores: if request.cores.is_empty() {
-                procfs::online_cores()
+                Sysfs::system().online_cores()
             } else {
                 request.cores.clone()
             },

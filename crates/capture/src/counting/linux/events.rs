@@ -51,7 +51,7 @@ impl Events {
         }
         for planned in &request.plan.events {
             let (spec, description) = (&planned.event, describe(planned));
-            let event = match sysfs.resolve(spec) {
+            let mut event = match sysfs.resolve(spec) {
                 Ok(found) => {
                     let event = Event::new(description, spec, found, request, sysfs);
                     if event.variants.is_empty() {
@@ -73,22 +73,28 @@ impl Events {
                 }
                 Err(error) => return Err(error),
             };
-            events.note_missing_cores(&event, &request.cores, sysfs);
+            events.note_missing_cores(&mut event, &request.cores, sysfs);
             events.list.push(event);
         }
         Ok(events)
     }
 
-    fn note_missing_cores(&mut self, event: &Event, cores: &[u32], sysfs: &Sysfs) {
+    fn note_missing_cores(&mut self, event: &mut Event, cores: &[u32], sysfs: &Sysfs) {
         let pmus: Vec<_> = (event.variants.iter())
             .filter(|variant| variant.perf.kind == PmuKind::Core)
             .map(|variant| variant.perf.pmu.as_str())
             .collect();
         let mut others = sysfs.core_pmus().filter(|pmu| !pmus.contains(&pmu.name.as_str()));
-        if !pmus.is_empty() && others.any(|pmu| pmu.covers(cores)) {
-            let cause = format!("EVENT: counted only on the cores of {}", pmus.join(", "));
-            self.note(&event.description.name, cause);
+        if pmus.is_empty() || !others.any(|pmu| pmu.covers(cores)) {
+            return;
         }
+        let mut cause = format!("EVENT can be counted only on the cores of {}", pmus.join(", "));
+        if cores.is_empty() && !event.description.metrics.is_empty() {
+            // A metric would divide its count on some cores by another event's on all.
+            event.variants.clear();
+            cause += "; choose those with -c";
+        }
+        self.note(&event.description.name, cause);
     }
 
     /// Notes that `cause` befell the event called `name`.
@@ -192,5 +198,58 @@ fn is_chosen(device: Option<&Scope>, request: &Request) -> bool {
         }
         Some(Scope::Channel(index)) => request.memory_controller.is_none_or(|it| it == *index),
         _ => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use wperf_pmu::{Catalog, Counters, Plan};
+
+    use super::*;
+    use crate::target::Target;
+
+    /// The events of a machine whose little core, 0, cannot count stalls.
+    fn on_big_and_little(events: &str, metrics: &str, cores: &[u32]) -> Events {
+        let root = wperf_testkit::scratch();
+        for (core, name) in ["armv8_cortex_a53", "armv8_cortex_a76"].into_iter().enumerate() {
+            let pmu = root.path().join("sys/bus/event_source/devices").join(name);
+            fs::create_dir_all(pmu.join("events")).unwrap();
+            fs::write(pmu.join("type"), (4000 + core).to_string()).unwrap();
+            fs::write(pmu.join("cpus"), core.to_string()).unwrap();
+            for (event, code) in &[("cpu_cycles", 0x11), ("stall_backend", 0x24)][..=core] {
+                fs::write(pmu.join("events").join(event), format!("event={code}")).unwrap();
+            }
+        }
+        let catalog = Catalog::named("neoverse-n1").unwrap();
+        let lists = |list: &str| Vec::from_iter((!list.is_empty()).then(|| list.to_owned()));
+        let request = Request {
+            target: Target::Process(1),
+            cores: cores.into(),
+            plan: Plan::new(&catalog, &lists(events), &lists(metrics), Counters::USUAL).unwrap(),
+            kernel_mode: false,
+            memory_controller: None,
+        };
+        Events::resolve(&request, &Sysfs::at(root.path())).unwrap()
+    }
+
+    fn stall_pmus(events: &Events) -> usize {
+        let stalls = events.list.iter().find(|event| event.description.name == "stall_backend");
+        stalls.unwrap().variants.len()
+    }
+
+    #[test]
+    fn an_event_of_some_cores_says_so_and_gives_no_metric_for_all() {
+        let only = "stall_backend can be counted only on the cores of armv8_cortex_a76";
+        let alone = on_big_and_little("stall_backend", "", &[]);
+        assert_eq!((stall_pmus(&alone), alone.warnings()), (1, vec![only.into()]));
+
+        let everywhere = on_big_and_little("", "backend_stalled_cycles", &[]);
+        assert_eq!(everywhere.warnings(), [format!("{only}; choose those with -c")]);
+        assert_eq!(stall_pmus(&everywhere), 0);
+
+        let on_big = on_big_and_little("", "backend_stalled_cycles", &[1]);
+        assert_eq!((stall_pmus(&on_big), on_big.warnings().len()), (1, 0));
     }
 }

@@ -190,9 +190,9 @@ fn topdown_follows_the_largest_share_to_a_leaf() {
         &text,
         &[
             "backend_bound 70.0% slots <- dominant",
-            "backend_core_rename_bound 100.0% backend_core_bound",
-            "backend_mem_bound 80.0% backend_bound <- dominant",
-            "backend_mem_tlb_bound 70.0% backend_mem_bound <- dominant",
+            "backend_core_rename_bound 100.0% stall_backend_cpubound",
+            "backend_mem_bound 80.0% stall_backend <- dominant",
+            "backend_mem_tlb_bound 70.0% stall_backend_membound <- dominant",
             "wperf stat -m DTLB_Effectiveness -k -- ./app --fast",
             "wperf record -e stall_backend_tlb --annotate -k -- ./app --fast",
         ],

@@ -4,25 +4,18 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::Value;
-use wperf_testkit::{corpus, run, scratch, skip};
-
-/// Debian's, which has the packages that `.ci/install` adds.
-const PYTHON: &str = "/usr/bin/python3";
-const VALIDATE: &str = "import json, jsonschema
-jsonschema.validate(json.load(open('document.json')), json.load(open('schema.json')))";
+use wperf_testkit::{corpus, program, run, scratch};
 
 /// Fails unless `document` is a valid stat or timeline document.
 #[track_caller]
 pub fn assert_valid(document: &Value) {
-    let Some(schema) = schema_for(document) else { return };
-    let probe = Command::new(PYTHON).args(["-c", "import jsonschema"]).output();
-    if !probe.is_ok_and(|probe| probe.status.success()) {
-        return skip("python3-jsonschema").unwrap_or_default();
-    }
+    let (Some(schema), Some(validator)) = (schema_for(document), program("jsonschema")) else {
+        return;
+    };
     let folder = scratch();
     fs::write(folder.path().join("schema.json"), schema.to_string()).expect("a file");
     fs::write(folder.path().join("document.json"), document.to_string()).expect("a file");
-    run(Command::new(PYTHON).args(["-c", VALIDATE]).current_dir(&folder));
+    run(Command::new(validator).args(["-i", "document.json", "schema.json"]).current_dir(&folder));
 }
 
 fn schema_for(document: &Value) -> Option<Value> {

@@ -1,6 +1,7 @@
 //! Timelines, and their files.
 
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 use std::process::Stdio;
 
@@ -78,6 +79,16 @@ fn the_flags_name_the_files() {
         fs::read_to_string(folder.path().join("out/t.csv")).unwrap().starts_with("Multiplexing")
     );
     assert!(two_rounds(folder.path(), "-o -").starts_with("Multiplexing"));
+}
+
+#[test]
+fn a_reader_that_has_had_enough_ends_the_run() {
+    let folder = scratch();
+    let mut command = stat(folder.path(), "-e task-clock -t -i 0 --timeout 10ms -o - -- sleep 600");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 12]).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
 }
 
 #[test]

@@ -11,6 +11,7 @@ use wperf_profile::counts::Timeline;
 use wperf_render::counts::Rerun;
 
 use crate::cli::cpu::CpuArgs;
+use crate::cli::files;
 use crate::cli::values::{self, Cores};
 
 const DEFAULT_ROUND: Duration = Duration::from_secs(1);
@@ -95,6 +96,10 @@ impl Args {
     /// The chosen cores. Empty means all.
     pub fn cores(&self) -> Vec<u32> {
         self.cores.clone().unwrap_or_default().0
+    }
+
+    pub fn csv_owns_stdout(&self) -> bool {
+        self.timeline && self.output_csv.as_deref().is_some_and(files::is_standard_stream)
     }
 
     pub fn memory_controller(&self) -> Option<u32> {

@@ -14,8 +14,8 @@ use wperf_capture::counting::{self, Request, Rhythm, Session};
 use wperf_pmu::{Catalog, Plan};
 use wperf_profile::counts::Counts;
 use wperf_profile::format::Writer;
-use wperf_profile::{Ending, Profile, Run, Sample, SampleSink};
-use wperf_render::counts::Rerun;
+use wperf_profile::{Profile, Run, Sample, SampleSink};
+use wperf_render::counts::{Rerun, event_list};
 
 pub use self::args::Args;
 use self::report::Report;
@@ -27,47 +27,38 @@ use crate::cli::files;
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let rhythm = args.rhythm()?;
     let (mut session, mut profile, analysis) = prepare(&args, context)?;
-    let timeline = match rhythm {
+    let (output, timeline) = match rhythm {
+        Rhythm::Runs { .. } => (context.output.clone(), None),
         Rhythm::Timeline(timeline) => {
-            Some(TimelineFiles::plan(&args, context, timeline, &analysis)?)
+            let files = TimelineFiles::plan(&args, &context.common, timeline, &analysis)?;
+            (files.output.clone(), Some(files))
         }
-        Rhythm::Runs { .. } => None,
     };
-    let wants_json = timeline.as_ref().is_none_or(TimelineFiles::leaves_room_for_json);
-    if wants_json {
-        context.output.check()?;
-    }
-    let mut sinks = Sinks { recording: create_recording(&args)?, timeline };
+    output.check()?;
+    let mut sinks = Sinks { recording: create_recording(&args)?, timeline, failure: None };
 
     // A run can be long, so what is already known to be wrong with it is said at once.
     let shown = profile.warnings.len();
-    context.output.warnings(&profile.warnings);
+    output.warnings(&profile.warnings);
+    if context.common.verbose {
+        output.text(&event_list(&analysis.events))?;
+    }
     let stop = context.stop_on_interrupt()?;
-    if context.output.wants_progress() && args.target(false).launch().is_none() {
-        context.output.note("counting; Ctrl-C ends it");
+    if output.wants_progress() && args.target(false).launch().is_none() {
+        output.note("counting; Ctrl-C ends it");
     }
     let measured = counting::measure(&mut *session, rhythm, &mut profile, &mut sinks, &stop);
     drop(session);
-    let is_timeline = sinks.timeline.is_some();
     let saved = sinks.finish(&profile);
 
     // Whatever went wrong, the rounds before it are reported.
-    if let Some(counts) = profile.counts.as_ref().filter(|counts| !counts.rounds.is_empty()) {
-        let rerun = args.rerun(Rerun::of(&profile.run));
-        let report = Report::new(&profile, counts, &analysis, Vec::new());
-        if is_timeline {
-            context.output.text(&report.topdown(&rerun))?;
-        } else {
-            context.output.text(&format!("counting ... done\n{}", report.text(&rerun)))?;
-        }
-        report.warn(&context.output, shown, !is_timeline);
-        if wants_json {
-            report.json(&context.output)?;
-        }
+    if let Some(report) = Report::new(&profile, &analysis, Vec::new()) {
+        report.show_live(&output, &args.rerun(Rerun::of(&profile.run)), shown)?;
     }
-    measured?;
     saved?;
-    Ok(if args.exit_code { exit_code(profile.run.outcome.ending) } else { ExitCode::SUCCESS })
+    measured?;
+    let ending = profile.run.outcome.ending.filter(|_| args.exit_code);
+    Ok(ending.map_or(ExitCode::SUCCESS, super::record::exit_code))
 }
 
 /// Makes every check that concerns the machine, and launches nothing.
@@ -86,7 +77,7 @@ fn prepare(args: &Args, context: &Context) -> Result<(Box<dyn Session>, Profile,
     let plan = Plan::new(&catalog, events, &args.metrics, hardware.plan_counters())?;
     ensure!(!plan.events.is_empty(), "no event specified; -e and -m name nothing");
 
-    let target = args.target(context.output.json_owns_stdout());
+    let target = args.target(context.output.json_owns_stdout() || args.csv_owns_stdout());
     let run = Run {
         recorder: concat!("wperf ", env!("CARGO_PKG_VERSION")).into(),
         host,
@@ -130,27 +121,20 @@ fn create_recording(args: &Args) -> Result<Option<Writer<File>>> {
     writer.map(Some).with_context(|| format!("cannot write '{}'", path.display()))
 }
 
-/// As a shell gives it.
-fn exit_code(ending: Option<Ending>) -> ExitCode {
-    match ending {
-        // Windows's statuses are wider than a byte, and a failure must not wrap to 0.
-        Some(Ending::Exited(status)) => u8::try_from(status).unwrap_or(u8::MAX).into(),
-        Some(Ending::Signalled(signal)) => (128 | signal as u8).into(),
-        _ => ExitCode::SUCCESS,
-    }
-}
-
 /// The files that are written as the rounds come.
 struct Sinks<'a> {
     recording: Option<Writer<File>>,
     timeline: Option<TimelineFiles<'a>>,
+    /// Why the timeline stopped the run, which says more than an `io::Error` can carry.
+    failure: Option<anyhow::Error>,
 }
 
 impl Sinks<'_> {
     fn finish(self, profile: &Profile) -> Result<()> {
         let recorded = self.recording.map(|writer| writer.finish(profile)).transpose();
-        self.timeline.map(TimelineFiles::finish).transpose()?;
-        recorded.map(drop).context("cannot finish the recording")
+        let listed = self.timeline.map(TimelineFiles::finish).transpose();
+        recorded.context("cannot write the recording; name another place with --data")?;
+        self.failure.map_or(listed.map(drop), Err)
     }
 }
 
@@ -159,7 +143,7 @@ impl SampleSink for Sinks<'_> {
         if let Some(recording) = &mut self.recording {
             recording.accept(profile, &[])?;
         }
-        let Some(timeline) = &mut self.timeline else { return Ok(()) };
-        timeline.update(profile).map_err(|error| io::Error::other(format!("{error:#}")))
+        self.failure = self.timeline.as_mut().and_then(|timeline| timeline.update(profile).err());
+        if self.failure.is_some() { Err(io::ErrorKind::Other.into()) } else { Ok(()) }
     }
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, Result, ensure};
 use wperf_analysis::counts::{Analysis, Summary};
+use wperf_capture::counting::has_failed;
 use wperf_pmu::Catalog;
 use wperf_profile::Profile;
 use wperf_profile::counts::{Counts, Reading, Series};
@@ -19,15 +20,9 @@ pub fn show_saved(
     cpu: &CpuArgs,
 ) -> Result<()> {
     let (analysis, warnings) = analysis_of(profile, metrics, cpu)?;
-    let counts = profile.counts.as_ref().filter(|counts| !counts.rounds.is_empty());
-    let counts =
-        counts.context("the file holds no counts: its run ended before the first round did")?;
-    let report = Report::new(profile, counts, &analysis, warnings);
-    if context.output.wants_text() {
-        context.output.text(&report.text(&Rerun::of(&profile.run)))?;
-    }
-    report.warn(&context.output, 0, true);
-    report.json(&context.output)
+    let report = Report::new(profile, &analysis, warnings)
+        .context("the file holds no counts: its run ended before the first round did")?;
+    report.show(&context.output, Some(report.tables()), &Rerun::of(&profile.run), 0)
 }
 
 /// What to compute from a saved profile, with warnings. With no `metrics` that is what the run
@@ -77,39 +72,41 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(
-        profile: &'a Profile,
-        counts: &'a Counts,
-        analysis: &'a Analysis,
-        more: Vec<String>,
-    ) -> Self {
+    /// `None` if not one round was counted. It shows `more` after the profile's warnings.
+    pub fn new(profile: &'a Profile, analysis: &'a Analysis, more: Vec<String>) -> Option<Self> {
+        let counts = profile.counts.as_ref().filter(|counts| !counts.rounds.is_empty())?;
         let summary = analysis.run(counts);
         let starved = starved_events(analysis, &summary);
         let warnings = profile.warnings.iter().cloned().chain(more).chain(starved).collect();
-        Self { profile, counts, analysis, summary, warnings }
+        Some(Self { profile, counts, analysis, summary, warnings })
     }
 
-    pub fn text(&self, rerun: &Rerun) -> String {
-        render::report(&self.profile.run, self.counts, self.analysis, &self.summary)
-            + &self.topdown(rerun)
+    /// Ends a run, before which `shown` warnings were given. A timeline's tables are its files.
+    pub fn show_live(&self, output: &Output, rerun: &Rerun, shown: usize) -> Result<()> {
+        let is_timeline = matches!(self.counts.series, Series::Timeline(_));
+        let tables = (!is_timeline).then(|| format!("counting ... done\n{}", self.tables()));
+        self.show(output, tables, rerun, shown)
     }
 
-    pub fn topdown(&self, rerun: &Rerun) -> String {
-        let tree = self.summary.topdown.as_ref();
-        tree.map(|tree| render::topdown(tree, &self.analysis.cpu_model, rerun)).unwrap_or_default()
-    }
-
-    /// Shows the warnings after the first `shown`, and a failure that no text has stated.
-    pub fn warn(&self, output: &Output, shown: usize, printed_text: bool) {
-        output.warnings(&self.warnings[shown..]);
-        if !(printed_text && output.wants_text()) {
-            output.warnings(self.failure().as_slice());
+    fn show(
+        &self,
+        output: &Output,
+        tables: Option<String>,
+        rerun: &Rerun,
+        shown: usize,
+    ) -> Result<()> {
+        let ending = self.profile.run.outcome.ending;
+        let failure = ending.filter(|&ending| has_failed(ending)).map(|ending| ending.to_string());
+        let warnings: Vec<_> = self.warnings.iter().cloned().chain(failure).collect();
+        // The tables state a failure themselves.
+        let has_tables = tables.is_some() && output.wants_text();
+        output.text(&tables.unwrap_or_default())?;
+        if let Some(tree) = &self.summary.topdown {
+            output.text(&render::topdown(tree, &self.analysis.cpu_model, rerun))?;
         }
-    }
+        output.warnings(&if has_tables { &self.warnings } else { &warnings }[shown..]);
 
-    pub fn json(&self, output: &Output) -> Result<()> {
         let Self { profile: Profile { run, .. }, counts, analysis, summary, .. } = self;
-        let warnings: Vec<_> = self.warnings.iter().cloned().chain(self.failure()).collect();
         match counts.series {
             Series::Timeline(timeline) => {
                 output.json(&TimelineJson::new(run, timeline, &counts.rounds, analysis, &warnings))
@@ -118,11 +115,8 @@ impl<'a> Report<'a> {
         }
     }
 
-    fn failure(&self) -> Option<String> {
-        let ending = self.profile.run.outcome.ending;
-        ending
-            .filter(|&ending| wperf_capture::counting::has_failed(ending))
-            .map(|it| it.to_string())
+    fn tables(&self) -> String {
+        render::report(&self.profile.run, self.counts, self.analysis, &self.summary)
     }
 }
 

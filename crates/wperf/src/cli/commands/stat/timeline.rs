@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use wperf_analysis::counts::{Analysis, Summary};
 use wperf_profile::Profile;
 use wperf_profile::counts::Timeline;
@@ -12,7 +12,7 @@ use wperf_profile::text::printable;
 use wperf_render::counts::{StatJson, TimelineCsv, TimelineHeader};
 
 use super::Args;
-use crate::cli::context::Context;
+use crate::cli::common::Common;
 use crate::cli::files;
 use crate::cli::output::Output;
 
@@ -20,11 +20,10 @@ use crate::cli::output::Output;
 pub struct TimelineFiles<'a> {
     timeline: Timeline,
     analysis: &'a Analysis,
-    output: Output,
+    /// Where text and JSON go, once the CSV has taken what is its own.
+    pub output: Output,
     csv_files: Vec<CsvFile>,
     json_file: Option<JsonFile>,
-    /// As in WindowsPerf, `-o` names the CSV unless `--json` or `--output-csv` is given.
-    csv_takes_output: bool,
     rounds_written: usize,
 }
 
@@ -32,30 +31,30 @@ impl<'a> TimelineFiles<'a> {
     /// Names the files, and checks that they can be written.
     pub fn plan(
         args: &Args,
-        context: &Context,
+        common: &Common,
         timeline: Timeline,
         analysis: &'a Analysis,
     ) -> Result<Self> {
-        let common = &context.common;
-        let csv_takes_output = args.output_csv.is_none() && !common.json && common.output.is_some();
+        let mut common = common.clone();
         let pattern = match (&args.output_csv, common.output_path()) {
-            (Some(name), _) if files::is_standard_stream(name) => name.clone(),
+            (Some(name), _) if args.csv_owns_stdout() => name.clone(),
             (Some(name), _) => common.prefixed(name),
-            (None, Some(path)) if csv_takes_output => path,
+            // As in WindowsPerf, `-o` then names the CSV.
+            (None, Some(path)) if !common.json => {
+                common.output = None;
+                path
+            }
             _ if args.cores().len() == 1 => "wperf_core_{core}_{timestamp}.{class}.csv".into(),
             _ => "wperf_system_side_{timestamp}.{class}.csv".into(),
         };
-        let json_path = common.output_path().filter(|_| !csv_takes_output);
         let csv_files = csv_files(&pattern, &args.cores(), analysis);
-        let mut output = context.output.clone();
-        if files::is_standard_stream(&pattern) {
-            let is_free = csv_files.len() == 1 && (csv_takes_output || !output.json_owns_stdout());
-            ensure!(
-                is_free,
-                "standard output can hold only one document; name a file with --output-csv"
-            );
-            output = Output::new(&crate::cli::common::Common { quiet: true, ..common.clone() });
-        }
+        common.quiet |= files::is_standard_stream(&pattern);
+        let (output, json_path) = (Output::new(&common), common.output_path());
+        ensure!(
+            !files::is_standard_stream(&pattern)
+                || csv_files.len() == 1 && !output.json_owns_stdout(),
+            "standard output can hold only one document; name a file with --output-csv"
+        );
         for CsvFile { path, .. } in &csv_files {
             let is_taken =
                 [&json_path, &args.data].iter().any(|other| other.as_ref() == Some(path));
@@ -68,20 +67,7 @@ impl<'a> TimelineFiles<'a> {
         }
         let json_file =
             json_path.filter(|path| can_grow(path)).map(|path| JsonFile { path, file: None });
-        Ok(Self {
-            timeline,
-            analysis,
-            output,
-            csv_files,
-            json_file,
-            csv_takes_output,
-            rounds_written: 0,
-        })
-    }
-
-    /// Whether `--json` and `-o` have their usual meaning.
-    pub fn leaves_room_for_json(&self) -> bool {
-        !self.csv_takes_output
+        Ok(Self { timeline, analysis, output, csv_files, json_file, rounds_written: 0 })
     }
 
     /// Writes the round that has just ended. If there is none, a pause has.
@@ -92,8 +78,12 @@ impl<'a> TimelineFiles<'a> {
         self.rounds_written += 1;
         let summary = self.analysis.round(round);
         for csv in &mut self.csv_files {
-            (csv.append(profile, self.timeline, self.analysis, &summary))
-                .with_context(|| format!("cannot write '{}'", csv.path.display()))?;
+            match csv.append(profile, self.timeline, self.analysis, &summary) {
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => bail!(files::ClosedPipe),
+                result => {
+                    result.with_context(|| format!("cannot write '{}'", csv.path.display()))?
+                }
+            }
         }
         if let Some(json) = &mut self.json_file {
             let entry =
