@@ -21,7 +21,9 @@ pub fn parse(text: &str) -> StatOutput {
     let mut within = Within::Nothing;
     let mut lines = numbered_lines(text).peekable();
     while let Some((line, text)) = lines.next() {
-        if let Some((_, target)) = text.split_once(HEADING).filter(|_| !is_windowsperfs(text)) {
+        if let Some((_, target)) =
+            text.split_once(HEADING).filter(|(_, target)| !is_windowsperfs(target))
+        {
             within = if output.is_in_intervals() { Within::Summary } else { Within::Table };
             if within == Within::Table {
                 output.begin(line);
@@ -45,8 +47,8 @@ pub fn parse(text: &str) -> StatOutput {
 }
 
 /// WindowsPerf begins its tables with the same words.
-fn is_windowsperfs(heading: &str) -> bool {
-    heading.ends_with("core implementation:")
+fn is_windowsperfs(target: &str) -> bool {
+    ["core ", "DSU cluster "].iter().any(|place| target.starts_with(place))
 }
 
 /// Reads `'sleep 1' (3 runs):`.
@@ -74,7 +76,7 @@ fn read_footer(text: &str, table: &mut Table) -> Option<()> {
 /// CSV with a space for its separator has a time too, but never pads its columns.
 fn is_interval(text: &str) -> bool {
     let (time, rest) = next_word(text);
-    number::timestamp(time).is_some() && rest.starts_with("  ") && rest.trim_start().len() > 1
+    number::timestamp(time).is_some() && rest.contains("   ")
 }
 
 fn looks_like_row(text: &str) -> bool {
