@@ -3,11 +3,13 @@
 //! Scalars stay as they were typed, because they become arguments: `0x10`, `010`, `1.10` and the
 //! flag `n` must not turn into other numbers or into `false`.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use granit_parser::{Event, Parser, ScalarStyle};
 use indexmap::IndexMap;
+use serde::de::IgnoredAny;
 
 use crate::PlanError;
 
@@ -43,7 +45,8 @@ pub struct Entry {
 }
 
 pub fn parse(text: &str) -> Result<Node, PlanError> {
-    let events = Parser::new_from_str(text).map(|parsed| match parsed {
+    let text = json_as_yaml(text);
+    let events = Parser::new_from_str(&text).map(|parsed| match parsed {
         Ok((event, span)) => Ok((event, span.start.line())),
         Err(error) => Err(PlanError::new(format!("this is not YAML or JSON: {}", error.info()))
             .at(error.marker().line())),
@@ -57,6 +60,16 @@ pub fn parse(text: &str) -> Result<Node, PlanError> {
         }
     }
     Ok(root)
+}
+
+/// JSON is YAML, but for a few characters that only JSON's strings may hold unescaped.
+fn json_as_yaml(text: &str) -> Cow<'_, str> {
+    let is_refused = |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}');
+    if !text.contains(is_refused) || serde_json::from_str::<IgnoredAny>(text).is_err() {
+        return text.into();
+    }
+    let escape = |c| if is_refused(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    text.chars().map(escape).collect()
 }
 
 struct Reader<I> {

@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Remote;
+use super::prepare::find_program;
 use super::shell::TICK;
 use crate::invocation::{Invocation, Readiness};
 use crate::{Error, Stop, names, quote, words};
@@ -74,7 +75,13 @@ impl Remote {
 
     /// Starts the workload and holds it just before its exec. Gives its process id.
     pub fn hold_workload(&mut self, workload: &[String]) -> Result<String, Error> {
-        let (line, [stdout, stderr]) = (words::join(workload), names::WORKLOAD_OUTPUT);
+        let mut workload = workload.to_vec();
+        if let Some(name) = workload.first_mut().filter(|program| !program.contains('/'))
+            && let Some(program) = find_program(&mut self.shell, name)?
+        {
+            *name = program;
+        }
+        let (line, [stdout, stderr]) = (words::join(&workload), names::WORKLOAD_OUTPUT);
         let redirect = format!(r#"exec >"$1/../out/{stdout}" 2>"$1/../out/{stderr}""#);
         let script = format!("{redirect}\nkill -STOP $$\nexec {line}");
         self.launch(Job::Workload, &serde_json::json!(line).to_string(), &script, "\"$PWD\"")?;

@@ -111,11 +111,18 @@ impl Remote {
     }
 }
 
-/// A name for `program` that holds in any folder.
-fn find_program(shell: &mut Shell, program: &str) -> Result<Option<String>, Error> {
+/// A name for `program` that holds in any folder, and is no builtin of the shell.
+pub fn find_program(shell: &mut Shell, program: &str) -> Result<Option<String>, Error> {
     let name = quote(program);
     if !program.contains('/') {
-        return Ok(shell.succeeds(&format!("command -v -- {name}"))?.then(|| program.into()));
+        if shell.call(format!("command -v -- {name}"))?.1.starts_with(b"/") {
+            return Ok(Some(program.into()));
+        }
+        // Android's shell would run its own `sleep` or `cat`, even after `exec`.
+        let try_one =
+            format!(r#"p=$d/{name}; [ -f "$p" ] && [ -x "$p" ] && printf %s "$p" && break"#);
+        let (_, path) = shell.call(format!("(IFS=:; for d in $PATH; do {try_one}; done)"))?;
+        return Ok(String::from_utf8(path).ok().filter(|path| !path.is_empty()));
     }
     if !shell.succeeds(&format!("[ -f {name} ] && [ -x {name} ]"))? {
         return Ok(None);
