@@ -1,0 +1,215 @@
+//! Phases, failures and results, on this machine.
+
+use std::fs;
+
+use serde_json::json;
+use wperf_testkit::{program, run};
+
+use super::rigs::{Rig, command_of, count_of};
+use crate::support::{failure, json, wperf};
+
+const COUNT: &str = "commands: {counts: {command: stat -e page-faults}}";
+
+#[test]
+fn two_labels_record_and_report_under_the_same_names() {
+    let plan = "\
+commands:
+  clock:  {command: record -e cpu-clock}
+  faults: {command: record -e page-faults -c 100}
+post_commands:
+  clock: &reports
+    - {command: report --stdio, stdout: report.txt}
+    - {command: evlist, stdout: more/events.txt}
+  faults: *reports
+";
+    let Some(rig) = Rig::new(plan) else { return };
+    let Some(app) = rig.workload() else { return };
+    // Given a pipe for its input, `perf report` would read that instead of the recording.
+    run(rig.collect("plan.yaml --").arg(app).stdin(std::process::Stdio::piped()));
+    for (label, event, function) in
+        [("clock", "cpu-clock", "spin"), ("faults", "page-faults", "main")]
+    {
+        let report = rig.read(&format!("results/{label}/report.txt"));
+        let top = report.lines().find(|line| line.contains('%') && !line.starts_with('#')).unwrap();
+        assert!(report.contains(event) && top.contains(function), "{report}");
+        assert!(rig.read(&format!("results/{label}/more/events.txt")).starts_with(event));
+    }
+}
+
+#[test]
+fn phases_keep_their_order_and_the_post_commands_wait() {
+    let plan = "\
+tool_path: ./tool
+post_commands: {a: {command: post}}
+commands: {a: {command: slow}}
+pre_commands: {b: [{command: first}, {command: second}], a: {command: third}}
+";
+    let Some(rig) = Rig::new(plan) else { return };
+    rig.script(
+        "tool",
+        r#"case $1 in
+            --version | stat) exit ;;
+            first) sleep 0.3 ;;
+            slow) trap 'sleep 0.5; echo flushed >>$HOME/log; exit 130' INT; echo >$HOME/up; sleep 1000 ;;
+        esac; echo $1 >>$HOME/log"#,
+    );
+    run(rig
+        .collect("plan.yaml -- sh -c")
+        .arg("until [ -e up ]; do sleep 0.1; done; echo workload >>log"));
+    assert_eq!(rig.read("log"), "first\nsecond\nthird\nworkload\nflushed\npost\n");
+}
+
+#[test]
+fn a_command_that_fails_or_crashes_fails_its_label_and_the_rest_is_kept() {
+    let plan = "\
+commands:
+  good:    {command: stat -e page-faults}
+  typo:    {command: stat -e no-such-event}
+  crashes: {command: stat --crash, stderr: stat.txt}
+";
+    let (Some(rig), Some(perf)) = (Rig::new(plan), program("perf")) else { return };
+    let half = r" Performance counter stats for '\''x'\'':\n\n  1,234,567      cycles\n   89";
+    let crash = format!("printf '{half}' >&2; kill -SEGV $$");
+    rig.script(
+        "bin/perf",
+        &format!("case $* in *--crash*) {crash} ;; esac; exec {} \"$@\"", perf.display()),
+    );
+    let errors = failure(&mut rig.collect("plan.yaml -- true"));
+    assert!(
+        errors.contains("the label 'crashes' failed") && errors.contains("signal 11"),
+        "{errors}"
+    );
+    assert!(
+        errors.contains("the label 'typo' failed") && errors.contains("parser error"),
+        "{errors}"
+    );
+
+    let results = rig.results();
+    let are_ok = ["good", "typo", "crashes"].map(|label| command_of(&results, label)["ok"].clone());
+    assert_eq!((are_ok, &results["ok"]), ([true, false, false].map(Into::into), &json!(false)));
+    assert!(count_of(command_of(&results, "good"), "page-faults") > 0.0);
+    assert_eq!(
+        command_of(&results, "crashes")["metrics"],
+        json!([{"event": "cycles", "value": 1_234_567}])
+    );
+    assert!(rig.read("results/crashes/stat.txt").ends_with("89"));
+}
+
+#[test]
+fn a_perf_with_no_control_pipe_is_still_ready_in_time() {
+    let plan = "commands: {counts: {command: stat -e page-faults}, hot: {command: record}}";
+    let (Some(rig), Some(perf)) = (Rig::new(plan), program("perf")) else { return };
+    let Some(app) = rig.workload() else { return };
+    let refuse = "case $* in *-h | *--control*) exit 129 ;; esac";
+    rig.script("bin/perf", &format!("{refuse}; sleep 0.5; exec {} \"$@\"", perf.display()));
+    run(rig.collect("plan.yaml --patience 200 --").arg(app));
+    let results = rig.results();
+    assert_eq!(results["warnings"], json!([]));
+    assert!(count_of(command_of(&results, "counts"), "page-faults") >= 3000.0);
+}
+
+#[test]
+fn with_no_workload_the_commands_may_end_by_themselves() {
+    let plan = "\
+commands:
+  own:
+    command: stat
+    kwflags: {e: page-faults, x: ;, o: s.csv}
+    args: {command: echo, args: hi, stdout: hi.txt}
+";
+    let Some(rig) = Rig::new(plan) else { return };
+    let output = rig.collect("plan.yaml --json").output().unwrap();
+    assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));
+    assert_eq!(
+        serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["targets"][0],
+        rig.results()
+    );
+    assert_eq!(rig.results()["labels"][0]["files"], json!(["own/hi.txt", "own/s.csv"]));
+    assert!(count_of(command_of(&rig.results(), "own"), "page-faults") > 0.0);
+}
+
+#[test]
+fn the_workload_is_shown_and_its_status_is_told() {
+    let Some(rig) = Rig::new(COUNT) else { return };
+    let script = "echo out; echo err >&2; grep SigIgn /proc/self/status; exit 7";
+    let output = rig.collect("plan.yaml -- sh -c").arg(script).output().unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(output.status.success() && stdout.starts_with("out\n"), "{stdout}{stderr}");
+    assert!(stderr.contains("err\n") && stderr.contains("it exited with status 7"), "{stderr}");
+    // A shell's `&` would have made it ignore SIGINT.
+    let ignored = stdout.lines().find_map(|line| line.strip_prefix("SigIgn:\t")).unwrap();
+    assert_eq!(u64::from_str_radix(ignored, 16).unwrap() & 0b10, 0, "{stdout}");
+    let status =
+        rig.collect("plan.yaml -q --exit-code -- sh -c").arg("exit 7").output().unwrap().status;
+    assert_eq!(status.code(), Some(7));
+
+    let message = failure(&mut rig.collect("plan.yaml -- ./missing"));
+    assert!(message.contains("'./missing' is not a program on the target"), "{message}");
+}
+
+#[test]
+fn earlier_results_are_never_overwritten() {
+    let Some(rig) = Rig::new(COUNT) else { return };
+    run(&mut rig.collect("plan.yaml -- true"));
+    let first = rig.read("results/results.json");
+    let message = failure(&mut rig.collect("plan.yaml --output-dir results -- touch ran"));
+    assert!(message.contains("'results' is not empty") && !rig.path("ran").exists(), "{message}");
+    assert!(run(&mut rig.collect("plan.yaml -- true")).contains("The results are in results-2"));
+    assert_eq!(rig.read("results/results.json"), first);
+}
+
+#[test]
+fn no_name_from_the_target_leaves_the_output_folder() {
+    let Some(rig) = Rig::new("tool_path: ./tool\npre_commands: {odd: {command: make}}") else {
+        return;
+    };
+    let make =
+        r#"echo 1 >'a b'; echo 2 >"$(printf 'c\nd\377')"; echo 3 >'..\e'; ln -s "$HOME" link"#;
+    rig.script("tool", &format!("[ $1 != make ] || {{ {make}; }}"));
+    let results = json(&mut rig.collect("plan.yaml --json"))["targets"][0].take();
+    assert_eq!(results["labels"][0]["files"], json!(["odd/..%5Ce", "odd/a b", "odd/c%0Ad%FF"]));
+    assert_eq!(
+        results["warnings"],
+        json!(["'odd/link' is a link or a special file, and was left out."])
+    );
+
+    rig.script("bin/find", r"printf './odd/../../../plan.yaml\0'");
+    let message = failure(&mut rig.collect("plan.yaml --output-dir deep/results"));
+    assert!(
+        message.contains("outside the run's folder") && message.contains("--pull"),
+        "{message}"
+    );
+    assert_eq!(fs::read_dir(rig.path("deep")).unwrap().count(), 1);
+    assert_eq!(rig.leftovers().len(), 1, "an incomplete pull removes nothing");
+}
+
+#[test]
+fn pulled_binaries_give_source_lines_once_the_target_is_gone() {
+    let Some(rig) = Rig::new("commands: {hot: {command: record -N -e cpu-clock}}") else { return };
+    let Some(app) = rig.workload() else { return };
+    let text = run(rig.collect("plan.yaml --binaries --").arg(&app));
+    let hint = "analyze results/hot/perf.data --symbol-path results/binaries";
+    assert!(text.contains(hint), "{text}");
+    let pulled = rig.path(&format!("results/binaries{}", app.display()));
+    assert_eq!(fs::read(pulled).unwrap(), fs::read(&app).unwrap());
+
+    fs::remove_file(app).unwrap();
+    let report = json(wperf(&rig.path("")).args(hint.split(' ')).args(["--annotate", "--json"]));
+    let hottest = &report["sampling"]["events"][0]["annotate"][0];
+    assert_eq!(hottest["function_name"], "spin", "{report:#}");
+    assert_eq!(hottest["source_code"][0]["line_number"], 6);
+}
+
+#[test]
+fn wperf_can_be_the_tool() {
+    let plan = json!({"tool": "wperf", "tool_path": env!("CARGO_BIN_EXE_wperf"), "commands": {
+        "counts": {"command": "stat -e page-faults --json"},
+        "hot": {"command": "record"},
+    }});
+    let Some(rig) = Rig::new(&plan.to_string()) else { return };
+    let Some(app) = rig.workload() else { return };
+    run(rig.collect("plan.yaml --patience 200 --").arg(app));
+    assert!(count_of(command_of(&rig.results(), "counts"), "page-faults") >= 3000.0);
+    assert!(run(wperf(&rig.path("results/hot")).arg("analyze")).contains("spin"));
+}
