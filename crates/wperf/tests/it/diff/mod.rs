@@ -14,7 +14,7 @@ use crate::support::{self, failure, wperf};
 
 /// How one run of the story goes.
 #[derive(Clone, Copy)]
-struct Run {
+pub struct Run {
     seed: u8,
     /// The factor by which line 4 of `solve` is slower.
     slowdown: f64,
@@ -24,11 +24,12 @@ struct Run {
     rebuilt: bool,
 }
 
-const BASE: Run = Run { seed: 0, slowdown: 1.0, load: 1.0, rebuilt: false };
+pub const BASE: Run = Run { seed: 0, slowdown: 1.0, load: 1.0, rebuilt: false };
+pub const SLOW_REBUILD: Run = Run { seed: 1, slowdown: 8.0, rebuilt: true, ..BASE };
 
 impl Run {
     /// Draws about 4,000 samples in the story's proportions.
-    fn save(self, path: &Path) {
+    pub fn save(self, path: &Path) {
         let mut story = Story::of_build(1 + u8::from(self.rebuilt));
         let symbols = story.profile.symbols.get_mut(&story.app).unwrap();
         let shift = if self.rebuilt { 10 } else { 0 };
@@ -68,12 +69,11 @@ fn judge(before: &[Run], after: &[Run]) -> (i32, String) {
 
 #[test]
 fn a_planted_slowdown_is_found_to_the_line_across_a_rebuild() {
-    let slow = Run { seed: 1, slowdown: 8.0, rebuilt: true, ..BASE };
-    assert_eq!(judge(&[BASE], &[slow]), (3, "solve hotter".into()));
+    assert_eq!(judge(&[BASE], &[SLOW_REBUILD]), (3, "solve hotter".into()));
 
     let folder = scratch();
     BASE.save(&folder.path().join("old.data"));
-    slow.save(&folder.path().join("new.data"));
+    SLOW_REBUILD.save(&folder.path().join("new.data"));
     let text =
         run(wperf(folder.path()).args(["diff", "old.data", "new.data", "--fail-above", "200"]));
     assert_golden(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/diff/slowdown.txt"), &text);

@@ -15,7 +15,7 @@ use crate::support::{self, failure, wperf};
 const HOSTILE: &str = "=cmd(\"a;b\",'c')\n</script><img src=x onerror=alert(1)>&";
 
 /// The story, with `parse` under a name that means harm.
-fn hostile_story() -> TempDir {
+pub fn hostile_story() -> TempDir {
     let (folder, mut story) = (scratch(), Story::new());
     story.profile.symbols.get_mut(&story.app).unwrap().functions[1].name = HOSTILE.into();
     story.save(&folder.path().join("wperf.data"));

@@ -1,0 +1,114 @@
+// The page for a comparison of two runs.
+
+import { button, card, h, note } from "./dom";
+import { FlameGraph } from "./flame";
+import { cost, decimal, includes, percent, place, share } from "./format";
+import type { CountDiff, EventDiff, FunctionDiff, LineDiff, WperfComparison } from "./generated/diff";
+import { reveal } from "./host";
+import { Shell, type Tab, type View } from "./shell";
+import { type Column, table } from "./table";
+
+/** A path is drawn in full colour once its own cost has changed by this share of the whole. */
+const FULL_COLOUR = 10;
+
+export function showComparison(comparison: WperfComparison): void {
+  const { events, counts } = comparison;
+  const side = (files: string[]): string => (files.length > 1 ? `${files[0]} and ${files.length - 1} more` : files.join());
+  const tabs: Tab[] = [];
+  if (events.length > 0) {
+    tabs.push({ title: "Changes", perEvent: true, build: (index) => changesView(events[index] as EventDiff) });
+    tabs.push({ title: "Flame graph", perEvent: true, build: (index) => flameView(events[index] as EventDiff) });
+  }
+  if (counts.length > 0) tabs.push({ title: "Counts", build: () => countsView(counts) });
+  new Shell({
+    title: "Comparison",
+    facts: [["Before", side(comparison.before)], ["After", side(comparison.after)]],
+    warnings: comparison.warnings,
+    events: events.map((event) => event.name),
+    tabs,
+  }).show(0);
+}
+
+function growth(change: number | null): string {
+  return change === null ? "new" : `${change > 0 ? "+" : ""}${change.toFixed(1)}%`;
+}
+
+function verdictColumns<Row extends { verdict: string; change_percent: number | null }>(): Column<Row>[] {
+  const labels: Record<string, string> = { hotter: "▲ hotter", colder: "▼ colder", unjudged: "needs more runs" };
+  return [
+    { title: "Change", cell: (row) => growth(row.change_percent), key: (row) => row.change_percent ?? Infinity },
+    { title: "Beyond noise", kind: "text", cell: (row) => h("span", { class: `verdict ${row.verdict}` }, labels[row.verdict]) },
+  ];
+}
+
+function changesView(event: EventDiff): View {
+  type Row = FunctionDiff | LineDiff;
+  const lineOf = (row: LineDiff): number => row.after_line ?? row.before_line ?? 0;
+  const name = (row: Row): string => ("symbol" in row ? row.symbol : place(row.file, lineOf(row)));
+  const columns: Column<Row>[] = [
+    { title: "Function or line", kind: "code", cell: name, key: name },
+    { title: "Before", cell: (row) => cost(row.before.cost, event.unit), key: (row) => row.before.cost },
+    { title: "After", cell: (row) => cost(row.after.cost, event.unit), key: (row) => row.after.cost },
+    { title: "Share before", cell: (row) => percent(row.before.percent), key: (row) => row.before.percent },
+    { title: "Share after", cell: (row) => percent(row.after.percent), key: (row) => row.after.percent },
+    ...verdictColumns<Row>(),
+  ];
+  const { before, after, change_percent } = event.total;
+  const title = `Total: ${cost(before.cost, event.unit)} → ${cost(after.cost, event.unit)} (${growth(change_percent)})`;
+  const basis = event.basis === "share"
+    ? "Judged by share, as a side has one run. To judge costs and the total, compare a folder of runs on each side."
+    : "Judged by cost, against the spread of the runs.";
+  const rows = h("div");
+  const search = (query: string): void =>
+    rows.replaceChildren(
+      table<Row>(columns, event.functions.filter((row) => includes(row.symbol, query)), {
+        label: "Changes",
+        children: (row) => ("lines" in row ? row.lines : []),
+        choose: (row) => "file" in row && reveal(row.file, lineOf(row)),
+      }),
+    );
+  return { element: card(title, note(basis), rows), search };
+}
+
+function flameView({ tree, unit, basis, functions }: EventDiff): View {
+  const at = (side: number[], node: number): number => side[node] ?? 0;
+  // With one run a side, the machine's speed must not colour everything.
+  const scale = basis === "share" ? at(tree.after, 0) / (at(tree.before, 0) || 1) : 1;
+  const change = tree.parent.map((_, node) => at(tree.after, node) - scale * at(tree.before, node));
+  const ownChange = [...change];
+  tree.parent.forEach((parent, node) => {
+    if (node > 0) ownChange[parent] = at(ownChange, parent) - at(change, node);
+  });
+  const real = new Set(functions.filter((row) => row.verdict !== "same").map((row) => row.symbol));
+  const name = (node: number): string => tree.symbols[tree.symbol[node] ?? -1] ?? "all";
+  const colour = (node: number): string => {
+    const points = share(at(ownChange, node), at(tree.after, 0));
+    const strength = real.has(name(node)) ? 25 + 75 * Math.min(1, Math.abs(points) / FULL_COLOUR) : 0;
+    return `color-mix(in oklab, var(${points > 0 ? "--hotter" : "--colder"}) ${strength}%, var(--neutral))`;
+  };
+  const describe = (node: number): string => `${cost(at(tree.before, node), unit)} → ${cost(at(tree.after, node), unit)}`;
+  const draw = (width: number[]): FlameGraph => new FlameGraph({ parent: tree.parent, width, name, colour, describe });
+
+  let [graph, showsAfter, query] = [draw(tree.after), true, ""];
+  const holder = h("div", {}, graph.element);
+  const flip = button("Widths: after", () => {
+    showsAfter = !showsAfter;
+    flip.textContent = showsAfter ? "Widths: after" : "Widths: before";
+    graph = draw(showsAfter ? tree.after : tree.before);
+    graph.search(query);
+    holder.replaceChildren(graph.element);
+  });
+  const legend = note("Functions whose own code changed beyond noise are red where they grew, and blue where they shrank.");
+  const element = card(h("span", { class: "spread" }, "Differential flame graph", flip), legend, holder);
+  return { element, search: (text) => graph.search((query = text)) };
+}
+
+function countsView(counts: CountDiff[]): View {
+  const columns: Column<CountDiff>[] = [
+    { title: "Event", kind: "code", cell: (row) => row.name, key: (row) => row.name },
+    { title: "Before", cell: (row) => decimal(row.before), key: (row) => row.before },
+    { title: "After", cell: (row) => decimal(row.after), key: (row) => row.after },
+    ...verdictColumns<CountDiff>(),
+  ];
+  return { element: card("Counts", table(columns, counts, { label: "Counts" })) };
+}

@@ -1,0 +1,76 @@
+// The page for a profile: which tabs it has, and the links between them.
+
+import { note } from "./dom";
+import { count, duration, largest } from "./format";
+import type { Event, WperfProfile } from "./generated/profile";
+import { type Page, Shell, type Tab, type View } from "./shell";
+import { activityView } from "./views/activity";
+import { countsView } from "./views/counts";
+import { flameView } from "./views/flame";
+import { functionsView } from "./views/functions";
+import { branchesView, memoryView } from "./views/operations";
+import { sharingView } from "./views/sharing";
+
+export function showProfile(profile: WperfProfile): void {
+  const { events, memory, branches, sharing, counts } = profile;
+  const selection: { function?: number } = {};
+  const open = (index: number): void => {
+    selection.function = index;
+    shell.show(0, true);
+  };
+  const perEvent = (title: string, view: (event: Event) => View): Tab => ({
+    title,
+    perEvent: true,
+    build: (index) => view(events[index] as Event),
+  });
+
+  const tabs: Tab[] = [];
+  if (events.length > 0) {
+    tabs.push(perEvent("Functions", (event) => functionsView(profile, event, selection)));
+    tabs.push(perEvent("Flame graph", (event) => flameView(profile, event, open)));
+  }
+  if (events.some((event) => event.activity)) tabs.push(perEvent("Activity", (event) => activityView(profile, event)));
+  if (memory) tabs.push({ title: "Memory", build: () => memoryView(memory) });
+  if (branches) tabs.push({ title: "Branches", build: () => branchesView(branches) });
+  if (sharing) tabs.push({ title: "Sharing", build: () => sharingView(sharing) });
+  if (counts) tabs.push({ title: "Counts", build: () => countsView(counts) });
+  if (tabs.length === 0) tabs.push({ title: "Functions", build: () => ({ element: note("There are no samples.") }) });
+
+  // SPE has dozens of groups, in no useful order.
+  const sizes = events.map((event) => (event.kind === "spe" ? event.samples : 0));
+  const shell = new Shell({
+    title: profile.runs[0]?.command.join(" ") || "Profile",
+    facts: facts(profile),
+    warnings: profile.warnings,
+    events: events.map((event) => `${event.name} (${count(event.samples)} samples)`),
+    firstEvent: sizes.indexOf(largest(sizes)),
+    tabs,
+  });
+  shell.show(0);
+}
+
+function facts({ runs, events }: WperfProfile): Page["facts"] {
+  type Run = WperfProfile["runs"][number];
+  const distinct = (fact: (run: Run) => string): string => {
+    const values = [...new Set(runs.map(fact))].filter((value) => value !== "");
+    return values.length > 3 ? `${values.length} different` : values.join(", ");
+  };
+  const total = (time: (run: Run) => number | null): string => {
+    const times = runs.map(time).filter((value) => value !== null);
+    return times.length === runs.length ? duration(1e9 * times.reduce((sum, value) => sum + value, 0)) : "";
+  };
+  const samples = events.reduce((sum, event) => sum + event.samples, 0);
+  return [
+    ["Runs", runs.length > 1 ? count(runs.length) : ""],
+    ["Samples", samples > 0 ? count(samples) : ""],
+    ["Elapsed", total((run) => run.wall_time)],
+    ["User", total((run) => run.user_time)],
+    ["System", total((run) => run.system_time)],
+    ["Host", distinct((run) => [run.host, run.os, run.arch].filter((it) => it && it !== "unknown").join(" · "))],
+    ["CPU", distinct((run) => run.cpu)],
+    ["Cores", distinct((run) => run.cores.join(","))],
+    ["Measured by", distinct((run) => run.backend || run.recorder)],
+    ["Started", distinct((run) => (run.started ? new Date(run.started * 1000).toLocaleString() : ""))],
+    ["Ending", distinct((run) => run.ending)],
+  ];
+}

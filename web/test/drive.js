@@ -1,0 +1,107 @@
+// Drives a report in Chromium: node drive.js CHROMIUM STORY PAGE. The Rust tests make the pages.
+
+import assert from "node:assert/strict";
+import { pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+
+const texts = async (locator) => (await locator.allInnerTexts()).map((text) => text.trim().replace(/\s+/g, " "));
+const tab = (page, name) => page.getByRole("tab", { name }).click();
+const rows = (page) => texts(page.locator("tbody tr"));
+
+const stories = {
+  async samples(page) {
+    assert.match(await page.locator(".warnings").innerText(), /it is stripped/);
+    assert.equal((await rows(page))[0], "60.00% 79.00% 60 solve app app.c:3");
+    assert.match((await rows(page))[1], /<\/script><img src=x onerror=alert\(1\)>/);
+    assert.equal(await page.locator("img").count(), 0);
+
+    await page.getByRole("button", { name: "Total" }).click();
+    assert.match((await rows(page))[0], /99.00% 0 main/);
+    await page.keyboard.press("/");
+    await page.keyboard.type("COPY");
+    assert.equal((await rows(page)).length, 2);
+    await page.keyboard.press("Tab");
+    await page.locator("tbody tr").first().focus();
+    await page.keyboard.press("ArrowDown");
+    await page.keyboard.press("Enter");
+    assert.match(await page.locator("h2").innerText(), /unknown:libcopy.so/);
+
+    await tab(page, "Flame graph");
+    assert.equal(await page.locator(".found").innerText(), "Matches: 19.00%");
+    const frame = (name) => page.locator(".flame").getByRole("button", { name, exact: true });
+    const width = async (name) => (await frame(name).first().boundingBox()).width;
+    assert.ok(Math.abs((await width("copy:libcopy.so")) / (await width("all")) - 0.14) < 0.005);
+    await frame("copy:libcopy.so").click();
+    assert.equal(await width("copy:libcopy.so"), await width("all"));
+    await page.keyboard.press("ArrowUp");
+    await page.keyboard.press("Enter");
+    assert.match(await page.locator(".flame-status").innerText(), /solve 79 samples/);
+
+    await page.getByRole("button", { name: "Open function" }).click();
+    const selected = (name) => texts(page.getByRole("listbox", { name }).getByRole("option", { selected: true }));
+    assert.deepEqual(await selected("Source"), ["50 83.3% 3 sum += square(i);"]);
+    assert.equal((await selected("Instructions"))[1], "40 66.7% 400204 mul w1, w1, w1");
+    await page.getByText("bl    copy").click();
+    assert.deepEqual(await selected("Source"), ["7 11.7% 4 copy();"]);
+
+    await tab(page, "Activity");
+    assert.match((await rows(page))[0], /^worker 71 in app 70 80 80.00%/);
+    await page.getByLabel("Event").selectOption({ index: 1 });
+    assert.match((await rows(page)).join(), /^app 70 10 100.00%/);
+
+    const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+    const light = await background();
+    await page.emulateMedia({ colorScheme: "dark" });
+    assert.notEqual(await background(), light);
+    await page.getByRole("button", { name: /light and dark/ }).click();
+    assert.equal(await background(), light);
+  },
+
+  async spe(page) {
+    await tab(page, "Memory");
+    assert.match((await rows(page))[1], /^story\.c:\d+ .*dram/i);
+    await page.locator("tbody tr").nth(1).click();
+    assert.match((await rows(page))[2], /^0x[0-9a-f]+ ldr/);
+    await tab(page, "Branches");
+    assert.match((await rows(page))[1], /^story\.c:\d+ /);
+    await tab(page, "Sharing");
+    assert.match((await rows(page))[0], /false sharing/);
+  },
+
+  async counts(page) {
+    assert.deepEqual(await texts(page.locator(".dominant")), ["backend_stalled_cycles 60.00%"]);
+    const chart = page.locator("figure", { hasText: "stall_backend" });
+    assert.equal(await chart.locator("rect").count(), 3);
+    assert.ok((await rows(page)).some((row) => row.startsWith("stall_backend 1,800")));
+  },
+
+  async comparison(page) {
+    assert.match((await rows(page))[0], /^solve .* hotter$/);
+    assert.match((await rows(page))[1], /^app\.c:14 .* hotter$/);
+    await tab(page, "Flame graph");
+    const colour = (name) =>
+      page.getByRole("button", { name, exact: true }).evaluateAll((boxes) => boxes.map((box) => getComputedStyle(box).backgroundColor));
+    const [unchanged] = await colour("parse");
+    assert.deepEqual(await colour("main"), [unchanged]);
+    assert.ok((await colour("solve")).some((each) => each !== unchanged));
+  },
+};
+
+const [executablePath, story, file] = process.argv.slice(2);
+const browser = await chromium.launch({ executablePath, args: ["--host-resolver-rules=MAP * ~NOTFOUND"] });
+try {
+  const page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
+  page.setDefaultTimeout(120_000);
+  const url = pathToFileURL(file).href;
+  const faults = [];
+  page.on("request", (request) => request.url() !== url && faults.push(`request for ${request.url()}`));
+  page.on("console", (message) => faults.push(`console: ${message.text()}`));
+  page.on("pageerror", (error) => faults.push(`error: ${error}`));
+  page.on("dialog", (dialog) => (faults.push("a dialog opened"), dialog.dismiss()));
+  await page.goto(url);
+  assert.deepEqual(faults, []);
+  await stories[story](page);
+  assert.deepEqual(faults, []);
+} finally {
+  await browser.close();
+}
