@@ -108,7 +108,7 @@ export class FlameGraph {
       tabindex: -1,
       style: `top:${depth * ROW_HEIGHT}px;left:${left}%;width:${width}%;--colour:${this.graph.colour(node)}`,
     });
-    box.addEventListener("mouseenter", () => this.describe(node));
+    box.addEventListener("mousemove", () => this.describe(node));
     box.addEventListener("focus", () => this.describe(node));
     box.addEventListener("keydown", (event) => this.move(node, event));
     this.boxes.set(node, box);

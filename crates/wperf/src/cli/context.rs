@@ -1,10 +1,17 @@
 //! What every command is given to work with.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Context as _;
 use wperf_capture::{BackendOptions, Backends, Stop};
 
 use super::common::Common;
 use super::output::Output;
+
+/// A second Ctrl-C this long after the first gives up on the report. An earlier one is a slip.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// What shells report for a program that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
 
 /// What every command is given to work with.
 pub struct Context {
@@ -31,7 +38,17 @@ impl Context {
     pub fn stop_on_interrupt(&self) -> anyhow::Result<Stop> {
         let stop = Stop::default();
         let heard = stop.clone();
-        ctrlc::set_handler(move || heard.request()).context("cannot listen for Ctrl-C")?;
+        let mut first_heard = None;
+        let on_signal = move || {
+            heard.request();
+            if first_heard.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+                // What has been written is a valid recording, and a launched target ends with us.
+                #[expect(clippy::exit, reason = "the main thread may be stuck, as in a download")]
+                std::process::exit(INTERRUPTED);
+            }
+        };
+        Stop::sparing_nohup(|| ctrlc::set_handler(on_signal))
+            .context("cannot listen for Ctrl-C")?;
         Ok(stop)
     }
 }

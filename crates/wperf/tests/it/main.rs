@@ -1,4 +1,5 @@
 //! Tests of the program, run as a user runs it. They share one binary to save linking.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod analyze;
 mod collect;

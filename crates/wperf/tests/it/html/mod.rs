@@ -35,8 +35,7 @@ fn search_zoom_open_a_function_and_see_its_hot_line() {
 #[test]
 fn the_spe_views_find_what_was_planted() {
     let folder = scratch();
-    if program("clang").is_some() {
-        wperf_story::plant(folder.path()).unwrap();
+    if wperf_story::plant(folder.path()).is_some() {
         drive(folder.path(), "export perf.data -o wperf.html", "spe");
     }
 }
