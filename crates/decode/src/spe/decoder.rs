@@ -19,7 +19,7 @@ pub struct Record {
     /// The instruction's address.
     pub address: RuntimeAddress,
     /// All else. Its source is not yet named, as that takes knowing the CPU.
-    pub operation: Operation,
+    pub operation: Box<Operation>,
 }
 
 /// What a decoder could not use.
@@ -76,24 +76,38 @@ pub struct Decoder {
 impl Decoder {
     /// Takes bytes from the front of `input` until a record is complete. `None` means that `input`
     /// is used up: the next piece of the stream carries on where it ended.
-    #[inline]
     pub fn next(&mut self, input: &mut &[u8]) -> Option<Record> {
         loop {
-            let (packet, len) = match input.first_chunk() {
-                Some(window) if self.carried.is_empty() => {
-                    let (packet, len) = Packet::parse(window, self.position);
-                    *input = &input[len..];
-                    (packet, len)
-                }
-                _ => self.packet_at_edge(input)?,
-            };
+            if self.carried.is_empty() && self.take_whole_packets(input) {
+                break;
+            }
+            let (packet, len) = self.packet_at_edge(input)?;
             let at = self.position;
             self.position += len as u64;
-            if self.take(packet, at) {
-                self.start = None;
-                return Some(mem::take(&mut self.record));
+            if self.take(packet, at, len) {
+                break;
             }
         }
+        self.start = None;
+        Some(mem::take(&mut self.record))
+    }
+
+    /// Takes packets while none can be cut short. True if it stops because a record is complete.
+    #[inline(always)]
+    fn take_whole_packets(&mut self, input: &mut &[u8]) -> bool {
+        let (mut rest, mut at, mut is_complete) = (*input, self.position, false);
+        while !is_complete && let Some(window) = rest.first_chunk() {
+            let len;
+            (is_complete, len) = Packet::parse(
+                window,
+                at,
+                #[inline(always)]
+                |packet, len| (self.take(packet, at, len), len),
+            );
+            (rest, at) = (&rest[len..], at + len as u64);
+        }
+        (*input, self.position) = (rest, at);
+        is_complete
     }
 
     /// Says that the stream has ended, or that bytes are missing here. A record under way is lost.
@@ -126,14 +140,14 @@ impl Decoder {
 
     /// Adds the packet that began `at` to the record. True if the record is then complete.
     #[inline(always)]
-    fn take(&mut self, packet: Packet, at: u64) -> bool {
-        let operation = &mut self.record.operation;
+    fn take(&mut self, packet: Packet, at: u64, len: usize) -> bool {
+        let operation = &mut *self.record.operation;
         let fits = match packet {
             Packet::Padding => return false,
-            Packet::End => return self.end(at),
+            Packet::End => return self.end(at, len),
             Packet::Timestamp(count) => {
                 operation.timestamp = Some(count);
-                return self.end(at);
+                return self.end(at, len);
             }
             Packet::Address(0, payload) => self.instruction(payload, at),
             Packet::Address(1, payload) => {
@@ -186,11 +200,11 @@ impl Decoder {
 
     /// Whether the record that ends here is whole. With no address it can only be a fragment.
     #[inline(always)]
-    fn end(&mut self, at: u64) -> bool {
+    fn end(&mut self, at: u64, len: usize) -> bool {
         let whole = !self.damaged && self.record.operation.privilege.is_some();
         if !whole {
             self.start.get_or_insert(at);
-            self.drop_record(self.position);
+            self.drop_record(at + len as u64);
         }
         whole
     }
@@ -201,7 +215,7 @@ impl Decoder {
             self.damage.records += 1;
             self.damage.bytes += end - start;
         }
-        self.record = Record::default();
+        *self.record.operation = Operation::default();
         self.damaged = false;
     }
 }

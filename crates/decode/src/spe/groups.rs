@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use wperf_profile::operation::{Class, Events, Kind, Source};
 use wperf_profile::{
-    AddressSpace, Caller, Event, EventId, EventKind, Operation, Profile, Rate, Role,
-    RuntimeAddress, Sample, WeightUnit,
+    AddressSpace, Caller, Event, EventId, EventKind, Frame, ModuleId, ModuleOffset, Operation,
+    Profile, Rate, Role, RuntimeAddress, Sample, StackId, WeightUnit,
 };
 
 use super::Record;
@@ -30,7 +30,8 @@ const LABELS: [(Events, &str); 14] = [
 /// Makes the samples of one profile.
 #[derive(Debug, Default)]
 pub struct Groups {
-    events: FxHashMap<(Option<Kind>, Option<Events>), EventId>,
+    events: FxHashMap<(u16, Events), EventId>,
+    stacks: FxHashMap<(ModuleId, ModuleOffset), StackId>,
 }
 
 impl Groups {
@@ -53,15 +54,33 @@ impl Groups {
         }
         // Only frames get names, and the view of branches needs those of the targets.
         if let Some(target) = operation.branch_target {
-            profile.push_frame(Caller::Root, space.frame(RuntimeAddress(target), Role::Sampled));
+            self.stack(profile, space.frame(RuntimeAddress(target), Role::Sampled));
         }
-        let event = self.event(profile, &operation);
-        Sample { operation: Some(Box::new(operation)), ..profile.sample_at(event, space, address) }
+        let frame = space.frame(address, Role::Sampled);
+        let sample = Sample::new(self.event(profile, &operation), self.stack(profile, frame));
+        let load_bias = address.0.wrapping_sub(frame.offset.0);
+        Sample { operation: Some(operation), load_bias, ..sample }
+    }
+
+    /// One look-up, where the profile would take two.
+    #[inline]
+    fn stack(&mut self, profile: &mut Profile, frame: Frame) -> StackId {
+        let key = (frame.module, frame.offset);
+        match self.stacks.get(&key) {
+            Some(&stack) => stack,
+            None => *self.stacks.entry(key).or_insert(profile.push_frame(Caller::Root, frame)),
+        }
     }
 
     #[inline]
     fn event(&mut self, profile: &mut Profile, operation: &Operation) -> EventId {
-        *self.events.entry((operation.kind, operation.events)).or_insert_with(|| {
+        let kind =
+            operation.kind.map_or(u16::MAX, |it| (it.class as u16) << 8 | u16::from(it.subclass));
+        let key = (kind, operation.events.unwrap_or_default());
+        if let Some(&event) = self.events.get(&key) {
+            return event;
+        }
+        *self.events.entry(key).or_insert_with(|| {
             profile.events.intern(Event {
                 name: group_name(operation),
                 code: None,

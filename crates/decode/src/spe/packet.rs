@@ -31,32 +31,51 @@ pub enum Packet {
 }
 
 impl Packet {
-    /// The packet at the start of `window`, which lies at `position` in its stream, and its length.
+    /// Gives `take` the packet at the start of `window`, which lies at `position` in its stream, and
+    /// its length. The common packets have arms of their own, so that each gets a copy of `take`
+    /// with nothing left to decide.
     #[inline(always)]
-    pub(super) fn parse(window: &[u8; MAX_LEN], position: u64) -> (Self, usize) {
-        let all = u128::from_le_bytes(*window);
-        let (header, payload) = (window[0], (all >> 8) as u64);
+    pub(super) fn parse<T>(
+        window: &[u8; MAX_LEN],
+        position: u64,
+        mut take: impl FnMut(Self, usize) -> T,
+    ) -> T {
+        let [header, a, b, c, d, e, f, g, h, ..] = *window;
+        let payload = u64::from_le_bytes([a, b, c, d, e, f, g, h]);
         let size = 1 << (header >> 4 & 3);
         let sized = || payload & u64::MAX >> (64 - 8 * size);
         match header {
-            0x00 => (Self::Padding, all.trailing_zeros() as usize / 8),
-            0x01 => (Self::End, 1),
-            0x71 => (Self::Timestamp(payload), 9),
-            0x42 | 0x52 | 0x62 | 0x72 => (Self::Events(Events(sized())), 1 + size),
-            0x43 | 0x53 | 0x63 | 0x73 => (Self::DataSource(sized()), 1 + size),
-            0x64..=0x67 => (Self::Context(header & 3, payload as u32), 5),
+            0x00 => take(Self::Padding, 1 + payload.trailing_zeros() as usize / 8),
+            0x01 => take(Self::End, 1),
+            0x71 => take(Self::Timestamp(payload), 9),
+            0x52 => take(Self::Events(Events(payload & 0xFFFF)), 3),
+            0x42 | 0x62 | 0x72 => take(Self::Events(Events(sized())), 1 + size),
+            0x43 => take(Self::DataSource(a.into()), 2),
+            0x53 | 0x63 | 0x73 => take(Self::DataSource(sized()), 1 + size),
+            0x64..=0x67 => take(Self::Context(header & 3, payload as u32), 5),
             0x48..=0x4B => {
-                (Self::Kind(Kind { class: Class::from_bits(header), subclass: payload as u8 }), 2)
+                take(Self::Kind(Kind { class: Class::from_bits(header), subclass: a }), 2)
             }
-            0xB0..=0xB7 => (Self::Address(header & 7, payload), 9),
-            0x98..=0x9F => (Self::Counter(header & 7, payload as u16), 3),
-            0x20..=0x23 => Self::parse_extended(header, window[1], (all >> 16) as u64, position),
-            _ => (Self::Bad, 1),
+            0xB0 => take(Self::Address(0, payload), 9),
+            0xB1 => take(Self::Address(1, payload), 9),
+            0xB2 => take(Self::Address(2, payload), 9),
+            0xB3..=0xB7 => take(Self::Address(header & 7, payload), 9),
+            0x98 => take(Self::Counter(0, payload as u16), 3),
+            0x99 => take(Self::Counter(1, payload as u16), 3),
+            0x9A => take(Self::Counter(2, payload as u16), 3),
+            0x9B..=0x9F => take(Self::Counter(header & 7, payload as u16), 3),
+            0x20..=0x23 => {
+                let (packet, len) = Self::parse_extended(window, position);
+                take(packet, len)
+            }
+            _ => take(Self::Bad, 1),
         }
     }
 
     #[cold]
-    fn parse_extended(prefix: u8, header: u8, payload: u64, position: u64) -> (Self, usize) {
+    fn parse_extended(window: &[u8; MAX_LEN], position: u64) -> (Self, usize) {
+        let (prefix, header) = (window[0], window[1]);
+        let payload = (u128::from_le_bytes(*window) >> 16) as u64;
         let index = (prefix & 3) << 3 | header & 7;
         match header {
             0x00 => {
@@ -73,7 +92,7 @@ impl Packet {
     pub(super) fn parse_short(bytes: &[u8], position: u64) -> Option<(Self, usize)> {
         let mut window = [0; MAX_LEN];
         window.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
-        let (packet, len) = Self::parse(&window, position);
+        let (packet, len) = Self::parse(&window, position, |packet, len| (packet, len));
         if *bytes.first()? == 0 {
             return Some((packet, len.min(bytes.len())));
         }

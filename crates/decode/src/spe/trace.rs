@@ -3,7 +3,7 @@
 use std::io;
 
 use rustc_hash::FxHashMap;
-use wperf_profile::{Operation, Profile, Sample};
+use wperf_profile::{Operation, Profile, Sample, ThreadId};
 
 use super::stream::{Next, Stream};
 use super::{Chunk, Clock, Damage, Groups, Record};
@@ -69,6 +69,8 @@ impl<'a> Trace<'a> {
             return Ok(());
         }
         let mut idle_until = u64::MAX;
+        // The tracker has changed since the last call.
+        self.maker.last_thread = None;
         for stream in &mut self.streams {
             let midr = midr_of(&self.midrs, stream.core, profile);
             let origin = Origin { core: stream.core, tid: stream.tid, midr };
@@ -142,6 +144,8 @@ struct Origin {
 struct SampleMaker {
     groups: Groups,
     guesses: u64,
+    /// Records come in long runs from one thread.
+    last_thread: Option<((u32, u32), ThreadId)>,
 }
 
 impl SampleMaker {
@@ -155,7 +159,10 @@ impl SampleMaker {
         profile: &mut Profile,
     ) -> Sample {
         let task = self.task(&record.operation, time.is_some(), origin, tracker);
-        let thread = task.map(|(pid, tid)| tracker.thread(profile, pid, tid));
+        let thread = task.map(|task @ (pid, tid)| match self.last_thread {
+            Some((last, thread)) if last == task => thread,
+            _ => self.last_thread.insert((task, tracker.thread(profile, pid, tid))).1,
+        });
         let space = match task {
             Some((pid, _)) if !record.operation.in_kernel() => tracker.space(pid),
             _ => tracker.kernel_space(),
