@@ -25,6 +25,8 @@ pub struct Trace<'a> {
     pub midrs: Vec<(u32, u64)>,
     streams: Vec<Stream<'a>>,
     numbers: FxHashMap<u32, usize>,
+    /// The process and the thread that were on each core when profiling began there.
+    first_tasks: FxHashMap<u32, (u32, u32)>,
     /// No record is due until after this time.
     idle_until: Option<u64>,
     maker: SampleMaker,
@@ -57,6 +59,12 @@ impl<'a> Trace<'a> {
         }
     }
 
+    /// Takes an `ITRACE_START` record that the tracker will not see. A thread that was running
+    /// already has no other record of its core until it is next switched out.
+    pub fn note_start(&mut self, core: u32, task: (u32, u32)) {
+        self.first_tasks.entry(core).or_insert(task);
+    }
+
     /// Emits the samples from before `until`. It is cheap when there are none.
     pub fn advance(
         &mut self,
@@ -73,7 +81,8 @@ impl<'a> Trace<'a> {
         self.maker.last_thread = None;
         for stream in &mut self.streams {
             let midr = midr_of(&self.midrs, stream.core, profile);
-            let origin = Origin { core: stream.core, tid: stream.tid, midr };
+            let first_task = stream.core.and_then(|core| self.first_tasks.get(&core).copied());
+            let origin = Origin { core: stream.core, tid: stream.tid, first_task, midr };
             loop {
                 match stream.next(self.clock.as_ref(), until) {
                     Next::Due(record, time) => {
@@ -137,6 +146,7 @@ fn midr_of(midrs: &[(u32, u64)], core: Option<u32>, profile: &Profile) -> Option
 struct Origin {
     core: Option<u32>,
     tid: Option<u32>,
+    first_task: Option<(u32, u32)>,
     midr: Option<u64>,
 }
 
@@ -189,7 +199,7 @@ impl SampleMaker {
             return Some(task);
         }
         let Some(core) = origin.core else { return origin.tid.or(context).map(with_pid) };
-        let running = tracker.running_on(core);
+        let running = tracker.running_on(core).or(origin.first_task);
         if let Some(task) = running.filter(|_| is_timed).or(context.map(with_pid)) {
             return Some(task);
         }

@@ -10,6 +10,8 @@ pub struct Batch {
     pub times: Option<(u64, u64)>,
     pub(super) chunks: Vec<Chunk<'static>>,
     pub(super) notices: Vec<Notice>,
+    /// Each core on which profiling started, with the process and the thread that were running.
+    pub(super) starts: Vec<(u32, (u32, u32))>,
 }
 
 /// An `AUX` record: the kernel's word that a core's stream has grown.
@@ -45,6 +47,7 @@ impl Batch {
 
     /// Hands its records and its losses to `trace`.
     pub fn queue(self, trace: &mut Trace) {
+        self.starts.into_iter().for_each(|(core, task)| trace.note_start(core, task));
         self.chunks.into_iter().for_each(|chunk| trace.push(chunk));
         for Notice { core, end, flags } in self.notices {
             trace.announce(end, flags, Some(core), None);

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use wperf_decode::perf::{Header, Layout, Record, aux_flag, sample_type};
+use wperf_decode::perf::{Header, Layout, Record, Switch, aux_flag, sample_type};
 use wperf_decode::spe::{Chunk, Clock};
 
 use super::batch::{Batch, Notice};
@@ -105,12 +105,15 @@ impl Buffer {
             && let Some((record, after)) = rest.split_at_checked(size.max(Header::LEN))
         {
             LAYOUT.time_of(record).inspect(|&time| batch.note_time(time));
-            if let Some(Record::Aux { offset, len, flags }) = Record::parse(record, &LAYOUT) {
-                batch.notices.push(Notice {
-                    core: self.core,
-                    end: offset.wrapping_add(len),
-                    flags,
-                });
+            match Record::parse(record, &LAYOUT) {
+                Some(Record::Aux { offset, len, flags }) => {
+                    let end = offset.wrapping_add(len);
+                    batch.notices.push(Notice { core: self.core, end, flags });
+                }
+                Some(Record::Switch(Switch { running: Some(task), .. })) => {
+                    batch.starts.push((self.core, task));
+                }
+                _ => {}
             }
             rest = after;
         }
@@ -188,7 +191,12 @@ mod tests {
             }
             self.written += len;
             self.set(offset_of!(ControlPage, aux_head), self.written);
-            for word in [40 << 48 | u64::from(kind::AUX), start, len, flags, 1000 + start] {
+            self.notice(kind::AUX, &[start, len, flags, 1000 + start]);
+        }
+
+        fn notice(&mut self, kind: u32, body: &[u64]) {
+            let header = (8 + 8 * body.len() as u64) << 48 | u64::from(kind);
+            for &word in [header].iter().chain(body) {
                 self.set(page_size() + self.noticed as usize, word);
                 self.noticed += 8;
             }
@@ -277,6 +285,23 @@ mod tests {
         let (latencies, warnings) = rig.finish();
         assert_eq!(latencies, [3]);
         assert!(warnings[0].contains("lost records"), "{warnings:?}");
+    }
+
+    #[test]
+    fn a_thread_that_was_running_already_gets_its_records() {
+        let mut rig = Rig::new();
+        rig.trace.clock = Some(Clock { shift: 0, mult: 1, zero: 0, short: None });
+        rig.notice(kind::ITRACE_START, &[71 << 32 | 70, 900]);
+        rig.write(&records([1]), 0);
+        rig.round();
+        let (mut profile, mut tasks) = (Profile::default(), Vec::new());
+        let mut emit = |profile: &mut Profile, sample: Sample| {
+            tasks
+                .extend(sample.thread.map(|it| (profile.threads[it].pid, profile.threads[it].tid)));
+            Ok(())
+        };
+        rig.trace.finish(&mut Tracker::default(), &mut profile, &mut emit).unwrap();
+        assert_eq!((tasks, profile.warnings), (vec![(70, 71)], vec![]));
     }
 
     #[test]
