@@ -152,9 +152,17 @@ impl<'a> SampleRecord<'a> {
         })
     }
 
+    /// The link register of a thread on 64-bit Arm, which perf records beside call chains.
+    #[inline]
+    pub(super) fn link_register(&self, arch: Arch) -> Option<u64> {
+        let is_arm64 = arch == Arch::Aarch64 && self.user_registers.abi != REGS_ABI_32;
+        self.user_registers.get(30).filter(|_| is_arm64)
+    }
+
     /// The user-mode registers and stack, for a sample from a machine of `arch`.
+    #[inline]
     pub fn stack_copy(&self, arch: Arch) -> Option<StackCopy<'a>> {
-        let dump = &self.user_registers;
+        let dump = Some(&self.user_registers).filter(|dump| dump.mask != 0)?;
         let (arch, [pc, sp, fp], lr) = match (arch, dump.abi == REGS_ABI_32) {
             (Arch::X86_64, false) => (Arch::X86_64, [8, 7, 6], None),
             (Arch::X86_64 | Arch::X86, _) => (Arch::X86, [8, 7, 6], None),

@@ -1,6 +1,7 @@
 //! Follows processes and their mappings, and turns samples into the model.
 
 mod modules;
+mod recent;
 mod stacks;
 mod tasks;
 
@@ -116,8 +117,7 @@ impl Tracker {
         let thread = record.task.map(|(pid, tid)| self.tasks.thread(profile, pid, tid));
         let user = record.task.and_then(|(pid, _)| self.tasks.space(pid)).unwrap_or(&self.empty);
         let spaces = Spaces { user, kernel: &self.kernel, guest: &self.empty };
-        let copy = record.stack_copy(self.arch);
-        let (leaf, stack) = self.stacks.build(profile, spaces, record, copy, unwinder);
+        let (leaf, stack) = self.stacks.build(profile, spaces, record, self.arch, unwinder);
         Sample {
             load_bias: record.ip.unwrap_or(0).wrapping_sub(leaf.offset.0),
             thread,

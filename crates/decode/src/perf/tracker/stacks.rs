@@ -1,10 +1,11 @@
 //! From a sample's call chain, or its copy of the stack, to an interned stack.
 
-use wperf_profile::unwind::{StackCopy, Unwinder};
+use wperf_profile::unwind::{Registers, StackCopy, Unwinder};
 use wperf_profile::{
-    AddressSpace, Frame, ModuleId, Profile, Role, RuntimeAddress, StackEnd, StackId,
+    AddressSpace, Arch, Frame, ModuleId, Profile, Role, RuntimeAddress, StackEnd, StackId,
 };
 
+use super::recent::RecentStacks;
 use crate::perf::record::CpuMode;
 use crate::perf::sample::SampleRecord;
 
@@ -38,6 +39,7 @@ impl<'a> Spaces<'a> {
 pub(super) struct StackBuilder {
     pub user_callers_are_calls: bool,
     callers: Vec<Frame>,
+    recent: RecentStacks,
 }
 
 impl StackBuilder {
@@ -47,23 +49,29 @@ impl StackBuilder {
         profile: &mut Profile,
         spaces: Spaces,
         record: &SampleRecord,
-        copy: Option<StackCopy>,
+        arch: Arch,
         unwinder: Option<&mut (dyn Unwinder + '_)>,
     ) -> (Frame, StackId) {
         let ip = RuntimeAddress(record.ip.unwrap_or(0));
         let leaf = spaces.of(record.mode).frame(ip, Role::Sampled);
         self.callers.clear();
         // Registers alone are asked for to see their values, not to unwind.
-        let copy = copy.filter(|copy| !copy.bytes.is_empty() || !has_user_chain(record));
+        let copy = record
+            .stack_copy(arch)
+            .filter(|copy| !copy.bytes.is_empty() || !has_user_chain(record));
         let mut end = self.follow_chain(spaces, record, copy.is_none() || unwinder.is_none());
         match (copy, unwinder) {
             (Some(copy), Some(unwinder)) if end == StackEnd::Root => {
                 end = self.unwind(profile, spaces.user, record.mode, copy, unwinder);
             }
             (Some(_), None) if !has_user_chain(record) => end = StackEnd::Cut,
+            (None, Some(unwinder)) if let Some(lr) = record.link_register(arch) => {
+                self.add_caller_of_leaf(profile, spaces.user, record, lr, unwinder);
+            }
             _ => {}
         }
-        (leaf, profile.intern_stack(leaf, &self.callers, end))
+        let tid = record.task.map_or(0, |(_, tid)| tid);
+        (leaf, self.recent.intern(profile, tid, leaf, &self.callers, end))
     }
 
     fn unwind(
@@ -82,6 +90,31 @@ impl StackBuilder {
             self.callers.push(entered_from);
         }
         unwinder.unwind(profile, space, copy, &mut self.callers)
+    }
+
+    /// On Arm a function that calls nothing saves no frame record, so the chain skips its caller.
+    /// With no stack to read, an unwinder finds a caller only where the link register holds it.
+    fn add_caller_of_leaf(
+        &mut self,
+        profile: &Profile,
+        space: &AddressSpace,
+        record: &SampleRecord,
+        lr: u64,
+        unwinder: &mut dyn Unwinder,
+    ) -> Option<()> {
+        let chain = record.callchain.iter().copied().map(u64::from_le_bytes);
+        let pc = chain.skip_while(|&entry| entry != USER_MARKER).nth(1)?;
+        let leaf = space.frame(RuntimeAddress(pc), Role::Sampled);
+        let at = match record.mode {
+            CpuMode::User => 0,
+            _ => self.callers.iter().position(|&frame| frame == leaf)? + 1,
+        };
+        let registers = Registers { pc, lr, ..Registers::default() };
+        let copy = StackCopy { arch: Arch::Aarch64, registers, bytes: &[] };
+        let known = self.callers.len();
+        unwinder.unwind(profile, space, copy, &mut self.callers);
+        let caller = self.callers.drain(known..).next()?;
+        (self.callers.get(at) != Some(&caller)).then(|| self.callers.insert(at, caller))
     }
 
     #[inline]
