@@ -63,6 +63,8 @@ pub type Identify<'a> = &'a mut (dyn FnMut(&Mmap) -> Option<Identity> + Send);
 pub struct Options<'a> {
     /// Gives each sample its innermost frame only, which is quicker.
     pub skip_callers: bool,
+    /// The processor's `MIDR_EL1`, for SPE data in a recording that does not have it.
+    pub midr: Option<u64>,
     /// Walks the copies of stacks that `--call-graph dwarf` makes.
     pub unwinder: Option<&'a mut dyn Unwinder>,
     /// Asked about each mapped file for which the recording has no build ID.

@@ -24,9 +24,11 @@ pub(super) fn symbols_of<'s>(
         let room = symbols.get(index + 1).map_or(u64::MAX, |&(next, _)| next) - offset;
         let chain = vec![Place { function: index as u32, line: None }];
         module.spans.push(Span { start: ModuleOffset(offset), len: symbol.len.min(room), chain });
+        // Android's linker puts this before each of its names, mangled or not.
+        let name = symbol.name.strip_prefix("__dl_").unwrap_or(&symbol.name);
         module.functions.push(match demangle {
-            Some(demangle) => demangle(&symbol.name),
-            None => Function { name: symbol.name.clone(), ..Function::default() },
+            Some(demangle) => demangle(name),
+            None => Function { name: name.into(), ..Function::default() },
         });
     }
     module

@@ -61,8 +61,8 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
         tracker.set_callers_are_calls(is_simpleperf && was_unwound);
         Self {
             metadata,
+            spe: trace::spe(&metadata.aux, options.midr, &mut profile),
             options,
-            spe: trace::spe(&metadata.aux, &mut profile),
             profile,
             tracker,
             output: Output::new(sink),

@@ -8,7 +8,11 @@ use crate::perf::record::Header;
 use crate::spe::{Chunk, Clock, Info, Trace};
 
 /// The SPE data of a recording. A trace of another kind leaves a warning.
-pub(super) fn spe<'a>(aux: &Aux<'a>, profile: &mut Profile) -> Option<Trace<'a>> {
+pub(super) fn spe<'a>(
+    aux: &Aux<'a>,
+    midr: Option<u64>,
+    profile: &mut Profile,
+) -> Option<Trace<'a>> {
     let Some(info) = aux.info.and_then(Info::parse) else {
         if !aux.chunks.is_empty() {
             profile.warn(format!(
@@ -21,6 +25,7 @@ pub(super) fn spe<'a>(aux: &Aux<'a>, profile: &mut Profile) -> Option<Trace<'a>>
     };
     profile.run.backend = "Arm SPE".into();
     profile.run.host.arch = Arch::Aarch64;
+    profile.run.host.cpu.midr = profile.run.host.cpu.midr.or(midr);
     let mut trace = Trace::default();
     (trace.midrs, trace.clock) = (info.midrs, aux.clock.and_then(Clock::parse));
     let chunks = aux.chunks.iter().filter_map(|entry| Chunk::parse(entry.record, entry.trailer));

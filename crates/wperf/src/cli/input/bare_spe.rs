@@ -16,6 +16,7 @@ use super::Options;
 
 pub fn read(bytes: &[u8], options: Options, sink: &mut dyn SampleSink) -> Result<Profile> {
     let mut profile = Profile::default();
+    profile.run.host.cpu.midr = options.midr;
     let space = match (options.pe_file, options.runtime_delta) {
         (Some(program), delta) => load(program, delta.unwrap_or(0), options.locator, &mut profile)?,
         (None, Some(_)) => bail!("--runtime-delta is that of a program; name it with --pe_file"),

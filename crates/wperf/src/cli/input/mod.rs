@@ -4,7 +4,7 @@ mod bare_spe;
 mod bytes;
 mod perf_data;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
 use wperf_decode::recognize::{Kind, MAX_TEXT_LEN, recognize};
@@ -26,23 +26,15 @@ pub struct Options<'a> {
     pub pe_file: Option<&'a Path>,
     /// How far from its stated address that program was loaded: `--runtime-delta`.
     pub runtime_delta: Option<u64>,
+    /// The processor, for SPE data that does not name it: `--cpu-model`.
+    pub midr: Option<u64>,
     /// Whether callers are wanted. Without them an importer need not unwind.
     pub callers: bool,
 }
 
-/// Reads `paths` into one profile, passing its samples to `sink`. `-` is standard input, and no
-/// path at all is [`DEFAULT_FILE`]. The profile may still grow while samples are passed.
-pub fn load(paths: &[PathBuf], options: Options, sink: &mut dyn SampleSink) -> Result<Profile> {
-    match paths {
-        [] => load_one(Path::new(DEFAULT_FILE), options, sink),
-        [path] => load_one(path, options, sink),
-        _ => bail!("name one file"),
-    }
-}
-
 /// Reads a file, or for `-` standard input, passing its samples to `sink`. The profile may still
 /// grow while samples are passed.
-pub fn load_one(path: &Path, options: Options, sink: &mut dyn SampleSink) -> Result<Profile> {
+pub fn load(path: &Path, options: Options, sink: &mut dyn SampleSink) -> Result<Profile> {
     let bytes = Bytes::open(path)?;
     read(&bytes, path, options, sink)
         .with_context(|| format!("cannot read {}", bytes::describe(path)))

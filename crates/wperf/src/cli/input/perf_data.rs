@@ -34,6 +34,7 @@ pub fn read(
     let mut unwinder = Unwinder::new(options.locator);
     let options = file::Options {
         skip_callers: !options.callers,
+        midr: options.midr,
         unwinder: Some(&mut unwinder),
         identify: Some(&mut identify),
         demangle: Some(wperf_symbols::demangle),

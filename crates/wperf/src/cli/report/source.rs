@@ -62,9 +62,10 @@ impl Source<'_> {
             locator: self.locator,
             pe_file: self.symbols.pe_file.as_deref(),
             runtime_delta: self.saved.runtime_delta,
+            midr: self.saved.cpu.midr()?,
             callers: self.callers,
         };
-        let mut profile = input::load_one(path, options, sink)?;
+        let mut profile = input::load(path, options, sink)?;
         wperf_symbols::symbolize(&mut profile, self.locator, self.detail);
         Ok(profile)
     }

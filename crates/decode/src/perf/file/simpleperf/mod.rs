@@ -27,6 +27,7 @@ const RECORD_EVENT_IDS: u32 = FIRST_RECORD + 6;
 /// Where a record of kind `MMAP2` has its protection bits, and the bit that marks compiled Java.
 const PROTECTION_OFFSET: usize = 64;
 const PROTECTION_JIT: u32 = 0x4000;
+const JIT_NAME: &str = "/[jit]";
 
 /// Whether records of `kind` are simpleperf's own.
 #[inline]
@@ -127,8 +128,10 @@ impl Extras {
             .filter(|header| header.kind == kind::MMAP2)
             .and_then(|_| Cursor(record.get(PROTECTION_OFFSET..)?).u32());
         if protection.is_some_and(|bits| bits & PROTECTION_JIT != 0) {
-            // Each method has a range of one file, as in `perf.data_jit_app_cache:0-1234`.
-            (module.kind, module.path) = (ModuleKind::Jit { pid: mmap.pid }, mmap.path.to_string());
+            // Each compilation is a file of its own, such as `perf.data_jit_app_cache:0-1234`.
+            // Reports show the last part of a path, and so put them all together.
+            module.path = format!("{}{JIT_NAME}", mmap.path);
+            module.kind = ModuleKind::Jit { pid: mmap.pid };
             at.offset = ModuleOffset(at.start.0);
         } else if module.path != mmap.path && self.files.contains_key(&*mmap.path) {
             (module.kind, module.path) = (ModuleKind::File, mmap.path.to_string());
@@ -144,7 +147,8 @@ impl Extras {
         let kernel = File::of_kernel(parse_kallsyms(&self.kallsyms));
         let sampled: FxHashSet<ModuleId> = profile.frames.iter().map(|it| it.1.module).collect();
         for (id, module) in profile.modules.iter().filter(|(id, _)| sampled.contains(id)) {
-            let file = self.files.get(&module.path).filter(|file| !file.symbols.is_empty());
+            let path = module.path.strip_suffix(JIT_NAME).unwrap_or(&module.path);
+            let file = self.files.get(path).filter(|file| !file.symbols.is_empty());
             let file = file.or((module.path == KERNEL_PATH).then_some(&kernel));
             let Some((file, &placement)) = file.zip(profile.placements.get(&id)) else { continue };
             let bias = file.bias(module.kind, placement);
