@@ -36,12 +36,21 @@ const MAP_PRIVATE: u32 = 2;
 /// The process and the thread of samples that have none.
 const ONLY_PID: u32 = 1;
 
+pub(super) trait Take: FnMut(&[u8]) -> io::Result<()> {}
+impl<F: FnMut(&[u8]) -> io::Result<()>> Take for F {}
+
+#[derive(Clone, Default)]
+struct Process<'a> {
+    name: &'a str,
+    /// Those that its samples need.
+    modules: BTreeSet<ModuleId>,
+}
+
 pub(super) struct Records<'a> {
     profile: &'a Profile,
     layout: &'a Layout<'a>,
     samples: &'a [Sample],
-    /// The modules that each process's samples need.
-    processes: BTreeMap<u32, (&'a str, BTreeSet<ModuleId>)>,
+    processes: BTreeMap<u32, Process<'a>>,
     has_times: bool,
     has_cores: bool,
     has_callers: bool,
@@ -60,10 +69,12 @@ impl<'a> Records<'a> {
         };
         let mut seen = FxHashSet::default();
         for sample in samples.iter().filter(|sample| seen.insert((sample.thread, sample.stack))) {
-            let (pid, _, process_name, _) = records.task(sample);
-            let (_, modules) =
-                records.processes.entry(pid).or_insert((process_name, BTreeSet::new()));
-            modules.extend(profile.walk(sample.stack).map(|frame| profile.frames[frame].module));
+            let (pid, _, name, _) = records.task(sample);
+            let process = records.processes.entry(pid).or_default();
+            process.name = name;
+            process
+                .modules
+                .extend(profile.walk(sample.stack).map(|frame| profile.frames[frame].module));
         }
         records
     }
@@ -78,33 +89,46 @@ impl<'a> Records<'a> {
     }
 
     /// Passes each record to `take`. None has a time but the samples, so perf keeps their order.
-    pub fn each(&self, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    pub fn each(&self, mut take: impl Take) -> io::Result<()> {
         let mut bytes = Bytes::default();
         let dropped = self.profile.runs().map(|run| run.losses.dropped_samples);
         // Written even when it is 0, since a file with no records is taken to be unfinished.
         let dropped = dropped.fold(0, u64::saturating_add);
         take(bytes.record(RECORD_LOST_SAMPLES, 0, |body| _ = body.u64(dropped)))?;
 
-        let is_kernel = |&id: &ModuleId| self.profile.modules[id].kind == ModuleKind::Kernel;
-        let kernel = self.profile.modules.iter().map(|(id, _)| id).filter(is_kernel);
-        self.map(u32::MAX, kernel, &mut take)?;
-        let mut names = FxHashMap::default();
-        for (&pid, (name, modules)) in &self.processes {
-            take(comm(&mut bytes, pid, pid, name))?;
-            names.insert(pid, (pid, *name));
-            // Readers take a process's first mapping for its program.
-            let main = self.profile.run.main_module;
-            let others = modules.iter().copied().filter(|id| !is_kernel(id) && Some(*id) != main);
-            self.map(pid, main.into_iter().chain(others), &mut take)?;
+        let modules = self.profile.modules.iter().map(|(id, _)| id);
+        self.map(u32::MAX, modules.filter(|&id| self.is_kernel(id)), &mut take)?;
+        // A file that begins by describing several processes is taken to be of the whole system.
+        let (mut undescribed, mut names) = (self.processes.clone(), FxHashMap::default());
+        if self.profile.run.main_module.is_none() {
+            for (pid, process) in std::mem::take(&mut undescribed) {
+                self.describe(pid, &process, &mut take)?;
+            }
         }
         for sample in self.samples {
             let (pid, tid, _, name) = self.task(sample);
+            if let Some(process) = undescribed.remove(&pid) {
+                self.describe(pid, &process, &mut take)?;
+            }
             if names.insert(tid, (pid, name)) != Some((pid, name)) {
                 take(comm(&mut bytes, pid, tid, name))?;
             }
             take(self.sample(&mut bytes, sample, pid, tid))?;
         }
         Ok(())
+    }
+
+    fn describe(&self, pid: u32, process: &Process, take: &mut impl Take) -> io::Result<()> {
+        take(comm(&mut Bytes::default(), pid, pid, process.name))?;
+        // Readers take a process's first mapping for its program.
+        let main = self.profile.run.main_module;
+        let others =
+            process.modules.iter().copied().filter(|&id| !self.is_kernel(id) && Some(id) != main);
+        self.map(pid, main.into_iter().chain(others), take)
+    }
+
+    fn is_kernel(&self, module: ModuleId) -> bool {
+        self.profile.modules[module].kind == ModuleKind::Kernel
     }
 
     /// The IDs of a sample's process and thread, and then their names.
@@ -122,7 +146,7 @@ impl<'a> Records<'a> {
         &self,
         pid: u32,
         modules: impl Iterator<Item = ModuleId>,
-        take: &mut impl FnMut(&[u8]) -> io::Result<()>,
+        take: &mut impl Take,
     ) -> io::Result<()> {
         let mut bytes = Bytes::default();
         for id in modules.filter(|&id| id != ModuleId::UNKNOWN) {
