@@ -1,0 +1,134 @@
+//! WindowsPerf's sampling JSON. `wperf analyze` is compared with real files in the tests of `wperf`.
+
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+use proptest::sample::Index;
+use serde_json::{Value, json};
+use wperf_decode::windowsperf::{self, Error, MAX_SAMPLES};
+use wperf_profile::{Profile, text};
+
+fn document(interval: u64, rows: &[(&str, u64, f64)]) -> Value {
+    let rows = rows.iter().map(|(symbol, count, overhead)| {
+        json!({ "overhead": overhead, "count": count, "symbol": symbol })
+    });
+    let listing = json!({ "disassemble": [{ "address": "1000", "instruction": "ret" }] });
+    let line = json!({
+        "line_number": 5, "hits": 2, "filename": "C:\\é\\a.c",
+        "instruction_address": "1000", "disassembled_line": listing,
+    });
+    json!({ "sampling": { "pe_file": "C:\\app.exe", "samples_dropped": 1, "events": [{
+        "type": "ld_spec", "interval": interval, "samples": rows.collect::<Value>(),
+        "annotate": [{ "function_name": "ns::f", "source_code": [line] }],
+    }] } })
+}
+
+fn usual() -> Value {
+    document(10, &[("ns::f", 3, 50.0), ("g:lib.dll", 2, 33.3333), ("unknown", 1, 16.6667)])
+}
+
+/// The samples and the weight of each `module function line`.
+fn read(text: &str) -> Result<(Profile, BTreeMap<String, [u64; 2]>), Error> {
+    let (mut samples, mut costs) = (Vec::new(), BTreeMap::<_, [u64; 2]>::new());
+    let profile = windowsperf::read(text, &mut samples)?;
+    for sample in samples {
+        let frame = profile.leaf(sample.stack);
+        let place = profile.symbols.get(&frame.module).and_then(|symbols| {
+            assert!(symbols.is_consistent());
+            let place = symbols.span(frame.offset)?.chain[0];
+            let line = place
+                .line
+                .map(|at| format!(" {}:{}", symbols.files[at.file as usize].path, at.line));
+            Some(format!(
+                " {}{}",
+                symbols.functions[place.function as usize].name,
+                line.unwrap_or_default()
+            ))
+        });
+        let key = format!("{}{}", profile.modules[frame.module].name(), place.unwrap_or_default());
+        let cost = costs.entry(key).or_default();
+        *cost = [cost[0] + 1, cost[1].saturating_add(sample.weight)];
+    }
+    Ok((profile, costs))
+}
+
+fn table<const N: usize>(rows: [(&str, [u64; 2]); N]) -> BTreeMap<String, [u64; 2]> {
+    rows.map(|(key, cost)| (key.into(), cost)).into()
+}
+
+#[test]
+fn rows_and_lines_become_samples() {
+    let (profile, costs) = read(&usual().to_string()).unwrap();
+    let line = ("app.exe ns::f C:\\é\\a.c:5", [2, 20]);
+    assert_eq!(
+        costs,
+        table([line, ("app.exe ns::f", [1, 10]), ("lib.dll g", [2, 20]), ("", [1, 10])])
+    );
+    assert_eq!(profile.warnings, [""; 0]);
+}
+
+#[test]
+fn appended_documents_are_summed_in_any_encoding() {
+    let one = format!("{:#}\n", usual()).replace('\n', "\r\n");
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let ascii = one.replace('é', "e");
+    let files = [
+        format!("\u{feff}{one}\u{feff}{one}").into_bytes(),
+        utf16(&format!("\u{feff}{one}{one}")),
+        [ascii.as_bytes(), &utf16(&ascii)].concat(),
+    ];
+    for file in files {
+        let (profile, costs) = read(&text::decode(&file)).unwrap();
+        assert_eq!((costs.len(), costs["lib.dll g"]), (4, [4, 40]));
+        assert_eq!(profile.run.losses.dropped_samples, 2);
+        assert_eq!(profile.warnings, ["the file holds 2 reports, which were summed"]);
+    }
+}
+
+#[test]
+fn each_document_is_weighed_by_its_own_interval() {
+    let (profile, costs) =
+        read(&format!("{}{}", usual(), document(1000, &[("g:lib.dll", 1, 100.0)]))).unwrap();
+    assert_eq!((profile.events.len(), costs["lib.dll g"]), (1, [3, 1020]));
+}
+
+#[test]
+fn rows_that_were_left_out_keep_their_share() {
+    let text = document(1, &[("a", 500, 65.1042), ("b", 7, 0.911458)]).to_string();
+    let (profile, costs) = read(&text).unwrap();
+    assert_eq!(costs["app.exe [functions not in the file]"][0], 768 - 507);
+    assert!(profile.warnings[0].contains("--sample-display-row"));
+}
+
+#[test]
+fn files_that_are_refused() {
+    let error = |text: String| read(&text).unwrap_err().to_string();
+    let spe = json!({ "sampling": usual() });
+    assert!(error(format!("{}{spe}", usual())).contains("both samples and SPE samples"));
+    assert!(
+        error(document(1, &[("a", MAX_SAMPLES + 1, 100.0)]).to_string()).contains("over 20000000")
+    );
+    assert!(error(document(1, &[("a", 1, 1e-300)]).to_string()).contains("over 20000000"));
+    assert!(error(usual().to_string()[..99].into()).contains("cut short"));
+    assert!(error(usual().to_string().replace("\"count\"", "\"n\"")).contains("`count`"));
+    let deep = format!("\n{{\"sampling\":{}{}}}", "[".repeat(100_000), "]".repeat(100_000));
+    assert!(error(deep).contains("line 2"));
+}
+
+proptest! {
+    #![proptest_config(wperf_testkit::seeded(1000))]
+
+    #[test]
+    fn edited_files_are_read_soundly(
+        edits in prop::collection::vec((any::<Index>(), 0..4usize, "[\\[\\]{}\":,\\\\0-2a.\t-]{0,2}"), 1..4)
+    ) {
+        let mut text: Vec<char> = usual().to_string().chars().collect();
+        for (at, removed, inserted) in edits {
+            let at = at.index(text.len() - removed);
+            text.splice(at..at + removed, inserted.chars());
+        }
+        if let Ok((_, costs)) = read(&String::from_iter(text)) {
+            prop_assert!(costs.values().all(|[samples, weight]| samples <= weight));
+        }
+    }
+}
