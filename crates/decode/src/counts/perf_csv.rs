@@ -33,8 +33,11 @@ pub fn parse(text: &str) -> StatOutput {
 /// A line that holds only a second comment has empty fields where the count would be.
 fn looks_like_row(text: &str, separator: char) -> bool {
     let first = text.split(separator).next().unwrap_or_default();
-    (number::count(first).is_some() || Place::from_label(first).is_some())
+    let has_all_fields = separator != ' ' && text.matches(separator).count() >= 6;
+    (number::count(first).is_some() || Place::from_label(first).is_some() || has_all_fields)
         && !text.contains(&separator.to_string().repeat(3))
+        && !first.trim_matches('"').is_empty()
+        && first != "summary"
 }
 
 fn read_row(text: &str, separator: char) -> Option<Row> {
@@ -106,7 +109,7 @@ impl<'a, I: Iterator<Item = &'a str> + Clone> Fields<I> {
         if self.fields.clone().take(2).any(|field| field.ends_with('%')) {
             row.spread = Some(number::percent(&self.number()?)?);
         }
-        self.next()?.parse::<u64>().ok()?;
+        number::count(self.next()?)?;
         let running = self.number()?;
         // The two decimals tell perf's rows from other tables of numbers, and a whole from a cut one.
         let has_decimals = running.rsplit_once(['.', ',']).is_some_and(|(_, end)| end.len() == 2);

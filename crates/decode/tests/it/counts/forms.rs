@@ -111,6 +111,8 @@ fn what_is_cut_or_damaged_is_told_and_never_guessed() {
     let profile = read_stat_text("5,,cs,1,100.00,,\n6,,cycles,1,10").unwrap();
     assert_eq!((profile.counts.unwrap().events.len(), profile.warnings.len()), (1, 1));
     assert!(matches!(read_stat_text(&table("  insn per cycle\n   0.91")), Err(Error::NoCounts)));
+    let profile = read_stat_text("5,,cs,1,100.00,,\nn/a,,cycles,1,100.00,,\n").unwrap();
+    assert!(profile.warnings[0].starts_with("Line 2 looks like a count"));
     assert!(!is_stat_text("id,name,price\n1,pen,ink,3,4\n"));
 }
 

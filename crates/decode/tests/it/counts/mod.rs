@@ -1,5 +1,8 @@
 //! Other tools' counts.
 
+// The helpers of tests may fail as the tests do.
+#![allow(clippy::unwrap_used)]
+
 mod corpus;
 mod forms;
 mod properties;
