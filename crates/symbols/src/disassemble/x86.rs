@@ -1,6 +1,9 @@
 //! x86, in AT&T's syntax.
 
-use iced_x86::{DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction};
+use iced_x86::{
+    ConditionCode, DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction, Mnemonic,
+    OpKind, Register,
+};
 
 use super::{Decoder, Flow, Step};
 
@@ -41,22 +44,75 @@ impl Decoder for X86<'_> {
     fn text(&mut self) -> Option<(String, String)> {
         let instruction = Some(&self.last).filter(|last| !last.is_invalid())?;
         let formatter = self.formatter.get_or_insert_with(formatter);
+        let options = formatter.options_mut();
+        options.set_gas_show_mnemonic_size_suffix(has_size_suffix(instruction));
+        options.set_signed_immediate_operands(has_signed_immediate(instruction));
         let (mut mnemonic, mut operands) = (String::new(), String::new());
         formatter.format_mnemonic(instruction, &mut mnemonic);
         formatter.format_all_operands(instruction, &mut operands);
-        Some((mnemonic, operands))
+        Some(respell(instruction, mnemonic, operands))
     }
+}
+
+fn has_size_suffix(instruction: &Instruction) -> bool {
+    use Mnemonic::*;
+    let is_setcc = instruction.condition_code() != ConditionCode::None
+        && instruction.flow_control() == FlowControl::Next
+        && instruction.op_count() == 1;
+    let has_memory = instruction.op_kinds().any(|kind| kind == OpKind::Memory);
+    match instruction.mnemonic() {
+        Leave | Fldcw | Fnstcw | Fnstsw | Fldenv | Fnstenv => false,
+        Cvtsi2sd | Cvtsi2ss | Vcvtsi2sd | Vcvtsi2ss | Vcvtusi2sd | Vcvtusi2ss => has_memory,
+        _ => !is_setcc,
+    }
+}
+
+/// Immediates are signed where the processor extends their sign, and in arithmetic on bytes.
+fn has_signed_immediate(instruction: &Instruction) -> bool {
+    let is_on_bytes = instruction.op0_register().is_gpr8()
+        || (instruction.op_count() == 2 && instruction.memory_size().size() == 1);
+    instruction.op_kinds().all(|kind| match kind {
+        OpKind::Immediate8 => is_on_bytes,
+        OpKind::Immediate16 | OpKind::Immediate32 => false,
+        _ => true,
+    })
+}
+
+/// The differences from LLVM that the formatter has no option for.
+fn respell(instruction: &Instruction, mnemonic: String, mut operands: String) -> (String, String) {
+    use Mnemonic::*;
+    match instruction.mnemonic() {
+        Nop if instruction.op_count() == 0 => return ("nop".to_owned(), String::new()),
+        Nop if instruction.segment_prefix() == Register::CS => operands.insert_str(0, "%cs:"),
+        Rol | Ror | Rcl | Rcr | Sal | Sar | Shl | Shr if operands.starts_with("$0x1, ") => {
+            operands.replace_range(.."$0x1, ".len(), "");
+        }
+        Imul if instruction.op_count() == 3 && operands.matches(", ").count() == 1 => {
+            operands += &operands[operands.find(", ").unwrap_or(0)..].to_owned();
+        }
+        _ if instruction.is_string_instruction() => {
+            operands = operands.replace("(%rdi)", "%es:(%rdi)")
+        }
+        _ => {}
+    }
+    // Thread-local variables lie below their segment's base.
+    let offset = instruction.memory_displacement64();
+    if instruction.segment_prefix() == Register::FS && (offset as i64) < 0 {
+        operands =
+            operands.replace(&format!(":{offset:#x}"), &format!(":-{:#x}", offset.wrapping_neg()));
+    }
+    (mnemonic, operands.replace("{%k", " {%k").replace("{z}", " {z}"))
 }
 
 fn formatter() -> GasFormatter {
     let mut formatter = GasFormatter::new();
     let options = formatter.options_mut();
-    options.set_gas_show_mnemonic_size_suffix(true);
+
     options.set_space_after_operand_separator(true);
     options.set_uppercase_hex(false);
     options.set_small_hex_numbers_in_decimal(false);
     options.set_branch_leading_zeros(false);
     options.set_rip_relative_addresses(true);
-    options.set_signed_immediate_operands(true);
+
     formatter
 }

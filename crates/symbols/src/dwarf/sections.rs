@@ -37,9 +37,10 @@ impl<'a> Sections<'a> {
         if !file.object().is_little_endian() {
             return Err(problem("big-endian DWARF is not supported", "use the names alone"));
         }
-        let sections = NEEDED.into_par_iter().with_max_len(1).map(|id| {
-            file.section_data(id.name()).map(|data| (id, data)).map_err(damaged)
-        });
+        let sections = NEEDED
+            .into_par_iter()
+            .with_max_len(1)
+            .map(|id| file.section_data(id.name()).map(|data| (id, data)).map_err(damaged));
         sections.collect::<Result<_, _>>().map(Self)
     }
 
@@ -104,7 +105,14 @@ impl<'a> SplitFiles<'a> {
 }
 
 fn split_sections(file: &Binary) -> Result<Sections<'_>, String> {
-    let named = NEEDED.into_iter().filter_map(|id| Some((id, id.dwo_name()?)));
+    // A package's index has to fit all of its sections, whether or not they are read.
+    let indexed = [
+        SectionId::DebugLoc,
+        SectionId::DebugLocLists,
+        SectionId::DebugMacinfo,
+        SectionId::DebugMacro,
+    ];
+    let named = NEEDED.into_iter().chain(indexed).filter_map(|id| Some((id, id.dwo_name()?)));
     let sections = named.map(|(id, name)| Ok((id, file.section_data(name)?)));
     sections.collect::<Result<_, _>>().map(Sections)
 }

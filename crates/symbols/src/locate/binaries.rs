@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use wperf_profile::symbols::Problem;
-use wperf_profile::{Identity, ModuleKind};
+use wperf_profile::{Arch, Identity, ModuleKind};
 
 use super::{Locator, Refusal, Subject, by_build_id, paths};
 use crate::binary::{Binary, same_build};
@@ -43,7 +43,9 @@ impl Locator {
                 let mut places = self.binary_places(subject).into_iter();
                 places.find_map(|(path, claim)| check(&path, Binary::open(&path), claim))
             })
-            .or_else(|| self.download_elf(&module.identity, "executable", |it| !it.is_debug_only()));
+            .or_else(|| {
+                self.download_elf(&module.identity, "executable", |it| !it.is_debug_only())
+            });
         found.ok_or_else(|| match (refusal.0, &module.identity) {
             (Some(reason), _) => problem(reason, "give the build that was recorded with --symbol-path"),
             (None, Identity::Unknown) if !host::is_this_machine(run) => problem(
@@ -77,7 +79,9 @@ impl Locator {
         (self.search().files.iter().cloned().chain(places).chain(cached.unwrap_or_default()))
             .filter_map(|path| Binary::open(&path).ok())
             .find(|binary| same_build(identity, &binary.identity))
-            .or_else(|| look_everywhere.then(|| self.download_elf(identity, "debuginfo", |_| true))?)
+            .or_else(|| {
+                look_everywhere.then(|| self.download_elf(identity, "debuginfo", |_| true))?
+            })
     }
 
     fn binary_places(&self, subject: Subject<'_>) -> Vec<(PathBuf, Claim)> {
@@ -95,7 +99,9 @@ impl Locator {
             places.extend(linked.into_iter().map(|path| (path, Claim::None)));
         }
         let is_here = host::is_this_machine(run);
-        if is_here || (module.identity != Identity::Unknown && !paths::is_remote(&module.path)) {
+        let may_be_here = module.identity != Identity::Unknown
+            || (run.host.name.is_empty() && is_users_own(&module.path));
+        if is_here || (may_be_here && !paths::is_remote(&module.path)) {
             places.extend(paths::local(&module.path).map(|path| (path.into(), Claim::Recording)));
         }
         let kind = if module.kind == ModuleKind::Vdso { "vdso" } else { "elf" };
@@ -103,6 +109,15 @@ impl Locator {
         places.extend(cached.into_iter().map(|path| (path, Claim::None)));
         places
     }
+}
+
+/// Whether a file at `path` is likely to be the same file on a machine that a recording does not
+/// name. Every machine has other files under the same names in the system's folders.
+fn is_users_own(path: &str) -> bool {
+    const SYSTEM: [&str; 9] =
+        ["bin", "lib", "lib32", "lib64", "opt", "sbin", "snap", "system", "usr"];
+    path.starts_with('/')
+        && paths::components(path).first().is_some_and(|top| !SYSTEM.contains(top))
 }
 
 fn running_vdso(Subject { module, run }: Subject<'_>) -> Option<Binary> {
@@ -118,9 +133,15 @@ fn running_vdso(Subject { module, run }: Subject<'_>) -> Option<Binary> {
 fn objection(subject: Subject<'_>, binary: &Binary, claim: Claim) -> Option<String> {
     let (recorded, found) = (&subject.module.identity, &binary.identity);
     let is_newer = binary.modified.is_some_and(|time| host::is_after(subject.run, time));
+    let could_run = !matches!(
+        (subject.run.host.arch, binary.arch),
+        (Arch::Aarch64 | Arch::Arm, Arch::X86_64 | Arch::X86)
+            | (Arch::X86_64 | Arch::X86, Arch::Aarch64 | Arch::Arm)
+    );
     let objection = match (recorded, found, claim) {
         _ if same_build(recorded, found) => return None,
         (Identity::Unknown, _, Claim::User) => return None,
+        (Identity::Unknown, ..) if !could_run => "is for another kind of processor",
         (Identity::Unknown, _, Claim::Recording) if !is_newer => return None,
         // Copying a file changes its time.
         (Identity::File { size, .. }, Identity::File { size: same, .. }, Claim::User)

@@ -97,7 +97,13 @@ impl Downloader {
         is_right: impl Fn(&Path) -> bool,
     ) -> Result<(), Error> {
         let agent = self.agent.get_or_init(|| agent(self.timeout));
-        let body = match agent.get(url).call() {
+        let mut request = agent.get(url);
+        // A proxy from the environment would take these for its own machine.
+        let host = request.uri_ref().and_then(|uri| uri.host());
+        if matches!(host, Some("localhost" | "127.0.0.1" | "[::1]")) {
+            request = request.config().proxy(None).build();
+        }
+        let body = match request.call() {
             Ok(response) => response.into_body(),
             Err(ureq::Error::StatusCode(404)) => return Err(Error::NotFound),
             Err(ureq::Error::StatusCode(status)) => return Err(Error::Status(status)),

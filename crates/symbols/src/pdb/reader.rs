@@ -146,8 +146,12 @@ impl<'a, 's> Reader<'a, 's> {
     }
 
     fn inlinee(&self, object: usize, id: IdIndex) -> Function {
-        let name = self.short_names.format_id(object, id).unwrap_or_else(|_| "[inlined]".into());
-        demangle::function(name, self.signatures.format_id(object, id).ok())
+        // Microsoft's compiler spells this one way for inlined functions, and another for the rest.
+        let [name, signature] = [&self.short_names, &self.signatures].map(|formatter| {
+            let text = formatter.format_id(object, id).ok()?;
+            Some(text.replace("`anonymous-namespace'", "`anonymous namespace'"))
+        });
+        demangle::function(name.unwrap_or_else(|| "[inlined]".into()), signature)
     }
 
     /// A public symbol has no size. It ends at the next function, or with its contribution.

@@ -23,7 +23,7 @@ pub fn rule(binary: &Binary, frame: Frame) -> Rule {
     let before = || before.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
     let in_prologue = before().len() < REACH && !before().any(|it| sets_fp(it) || is_call(it));
     let in_epilogue = before().rev().take(REACH).take_while(|&it| !is_branch(it)).any(loads_record);
-    if in_prologue || in_epilogue { Rule::AARCH64_LEAF } else { Rule::FramePointer }
+    if in_prologue || in_epilogue { Rule::LinkRegister } else { Rule::FramePointer }
 }
 
 /// `mov x29, sp` or `add x29, sp, #n`.

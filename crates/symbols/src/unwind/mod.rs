@@ -49,7 +49,8 @@ impl Unwinder {
         }
         *self.rules.entry(frame).or_insert_with(|| {
             let tables = self.tables.entry(frame.module);
-            match tables.or_insert_with(|| load(&self.locator, Subject::of(profile, frame.module))) {
+            match tables.or_insert_with(|| load(&self.locator, Subject::of(profile, frame.module)))
+            {
                 Some(Tables::Elf(tables)) => tables.rule(frame),
                 Some(Tables::Pe(binary)) if binary.arch == Arch::Aarch64 => {
                     arm64_pe::rule(binary, frame)
@@ -96,6 +97,7 @@ impl unwind::Unwinder for Unwinder {
                     return StackEnd::Root;
                 }
                 Rule::FramePointer => state.follow_frame_pointer(&stack, !is_arm),
+                Rule::LinkRegister => state.follow_link_register(),
                 Rule::Caller(restore) => state.restore(restore, &stack),
             };
             let Some(caller) = caller else { break };

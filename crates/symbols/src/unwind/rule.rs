@@ -11,6 +11,8 @@ pub enum Rule {
     Unknown,
     /// There is no table, so the frame pointer is the best hope.
     FramePointer,
+    /// The caller is in the link register, and the size of the frame is not known.
+    LinkRegister,
     /// A caller with these registers.
     Caller(Restore),
 }
@@ -98,6 +100,11 @@ impl State {
         Some(Self { pc, fp, sp: record.checked_add(16)?, sp_is_exact, lr: None })
     }
 
+    /// The caller of a function that has not yet saved the link register, or has restored it.
+    pub fn follow_link_register(&self) -> Option<Self> {
+        Some(Self { pc: self.lr?, sp_is_exact: false, lr: None, ..*self })
+    }
+
     /// The caller, by a table's rule.
     pub fn restore(&self, rule: &Restore, stack: &StackCopy<'_>) -> Option<Self> {
         let sp = match (rule.sp.base, rule.fp) {
@@ -111,7 +118,8 @@ impl State {
         };
         let has_progressed = sp > self.sp || (sp == self.sp && rule.pc.base == Base::Lr);
         // In an epilogue, tables still point to a slot that has been popped.
-        let is_popped = rule.fp.base == Base::Cfa && sp.wrapping_add_signed(rule.fp.offset.into()) < self.sp;
+        let is_popped =
+            rule.fp.base == Base::Cfa && sp.wrapping_add_signed(rule.fp.offset.into()) < self.sp;
         let caller = Self {
             pc: self.value(rule.pc, sp, stack)?,
             fp: if is_popped { self.fp } else { self.value(rule.fp, sp, stack).unwrap_or(0) },

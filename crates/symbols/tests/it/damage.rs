@@ -56,7 +56,7 @@ fn unwind_everywhere(sampled: &Sampled, arch: Arch) {
 
 #[test]
 fn elf_and_dwarf() {
-    let build = "gcc -O2 -g -Wl,--gc-sections -ffunction-sections inline.c";
+    let build = "gcc -O2 -g inline.c";
     Bench::with(&[build]).inspect(|bench| survives_damage(bench, "a.out", "a.out", Arch::NATIVE));
 }
 

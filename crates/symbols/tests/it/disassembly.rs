@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
-use wperf_profile::symbols::Instruction;
+use wperf_profile::symbols::{Code, CodeBlock, Instruction};
+use wperf_profile::{Arch, ModuleOffset, StatedAddress};
 use wperf_symbols::disassemble;
-use wperf_testkit::{program, run, tool};
+use wperf_testkit::{program, run};
 
 use crate::support::{Bench, Sampled};
 
@@ -21,7 +22,8 @@ fn bare(text: &str) -> String {
     text[..end.unwrap_or(text.len())].split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Compares the functions at every `step`th byte, and returns our text of them.
+/// Compares the functions at every `step`th byte, and returns our text of them. Every instruction
+/// must begin where LLVM's does, and 99.5% must read the same. The rest are other spellings.
 #[track_caller]
 fn assert_agrees(binary: &Path, step: usize) -> Option<Vec<String>> {
     let mut objdump = Command::new(program("llvm-objdump")?);
@@ -32,18 +34,12 @@ fn assert_agrees(binary: &Path, step: usize) -> Option<Vec<String>> {
         .filter_map(|(address, text)| Some((u64::from_str_radix(address.trim(), 16).ok()?, text)))
         .collect();
     let ours = instructions(&Sampled::section(binary, ".text", step).resolved());
-    let mut differences = BTreeMap::new();
-    for instruction in &ours {
-        let (ours, theirs) =
-            (bare(&instruction.text), bare(theirs.get(&instruction.stated.0).unwrap_or(&"")));
-        if ours != theirs {
-            let mnemonic = ours.split(' ').next().unwrap().to_owned();
-            differences.entry(mnemonic).or_insert((0, ours, theirs)).0 += 1;
-        }
-    }
-    let total: usize = differences.values().map(|it| it.0).sum();
-    eprintln!("TOTAL {binary:?} {total} of {}", ours.len());
-    differences.values().for_each(|it| eprintln!("DIFF {it:?}"));
+    let pairs = ours.iter().map(|it| (bare(&it.text), bare(theirs[&it.stated.0])));
+    // LLVM gives this prefix a line of its own.
+    let different: Vec<_> =
+        pairs.filter(|(ours, theirs)| ours != theirs && theirs != "lock").collect();
+
+    assert!(different.len() * 200 <= ours.len(), "of {}: {different:#?}", ours.len());
     Some(ours.into_iter().map(|instruction| instruction.text).collect())
 }
 
@@ -61,16 +57,23 @@ fn sve_and_avx() {
 }
 
 #[test]
-fn real_programs() {
-    let Some(bench) =
-        Bench::with(&["aarch64-linux-gnu-gcc -static inline.c", "gcc -static inline.c -o b.out"])
-    else {
-        return;
-    };
-    assert_agrees(&bench.path("a.out"), 16);
-    assert_agrees(&bench.path("b.out"), 16);
-    assert_agrees(&program("python3.11d").unwrap(), 4096);
-    assert_agrees(&tool("msvc-arm64/winpty.dll").unwrap(), 16);
+fn the_c_library() {
+    for compiler in ["aarch64-linux-gnu-gcc", "gcc"] {
+        let Some(bench) = Bench::with(&[&format!("{compiler} -static inline.c")]) else { return };
+        assert_agrees(&bench.path("a.out"), 16);
+    }
+}
+
+#[test]
+fn sme_tiles_are_not_taken_for_vectors() {
+    let bytes = [0x80c1_2004u32, 0xc000_2f06].iter().flat_map(|word| word.to_le_bytes()).collect();
+    let code = Code::Bytes { bytes, targets: Vec::new() };
+    let block = CodeBlock { start: ModuleOffset(0), stated: StatedAddress(0), code };
+    let text: Vec<_> = disassemble(Arch::Aarch64, &block).iter().map(|it| bare(&it.text)).collect();
+    assert_eq!(
+        text,
+        ["fmopa za4.d, p0/m, p1/m, z0.d, z1.d", "mova za0h.b[w13, #0x6], p3/m, z24.b"]
+    );
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn compressed_sections() {
 
 #[test]
 fn discarded_functions_lend_their_lines_to_nothing() {
-    let build = "gcc -O2 -g -ffunction-sections -Wl,--gc-sections inline.c";
+    let build = "gcc -O2 -g -DUNUSED -ffunction-sections -Wl,--gc-sections inline.c";
     let Some(bench) = Bench::with(&[build]) else { return };
     let sampled = Sampled::text(&bench.path("a.out")).resolved();
     assert!(sampled.has_inline_chain());
@@ -69,11 +69,15 @@ fn split_dwarf() {
         let sampled = Sampled::text(&bench.path("a.out"));
         assert!(sampled.resolved().has_inline_chain(), "{compiler}");
 
-        bench.run("llvm-dwp inline.dwo -o a.out.dwp");
-        bench.run(&format!("{build} -DHIDDEN_LINE -Dhot=other"));
-        assert!(sampled.resolved().has_inline_chain(), "{compiler}, packaged");
+        // llvm-dwp 19 never finishes on gcc's DWARF 5.
+        if compiler != "gcc -gdwarf-5" {
+            let Some(_) = bench.run("llvm-dwp inline.dwo -o a.out.dwp") else { return };
+            fs::remove_file(bench.path("inline.dwo")).unwrap();
+            assert!(sampled.resolved().has_inline_chain(), "{compiler}, packaged");
+            fs::remove_file(bench.path("a.out.dwp")).unwrap();
+        }
 
-        fs::remove_file(bench.path("a.out.dwp")).unwrap();
+        bench.run(&format!("{build} -Dhot=other"));
         let stale = sampled.resolved();
         assert!(stale.has_function("hot") && stale.symbols().files.is_empty());
         assert!(reason(&stale.symbols().missing_lines).contains("inline.dwo is missing"));

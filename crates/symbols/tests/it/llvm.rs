@@ -1,5 +1,6 @@
-//! llvm-symbolizer as the oracle.
+//! LLVM's tools as the oracle.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
@@ -58,4 +59,46 @@ pub fn assert_agrees(binary: &Path, sampled: &Sampled) -> Option<usize> {
         inlined += usize::from(ours.len() > 1);
     }
     Some(inlined)
+}
+
+/// How deeply each ARM64 instruction is inlined, by its offset in `.text`, from llvm-pdbutil's
+/// listing of the records. Of functions that were folded into one, the first counts.
+pub fn inline_depths(pdb: &Path) -> Option<BTreeMap<u64, usize>> {
+    let listing = run(Command::new(program("llvm-pdbutil")?).args(["dump", "-symbols"]).arg(pdb));
+    let number = |line: &str, label: &str, radix| {
+        let digits = line.split_once(label)?.1.split([' ', ',']).next()?;
+        u64::from_str_radix(digits, radix).ok()
+    };
+    let (mut depths, mut seen) = (BTreeMap::new(), BTreeSet::new());
+    let (mut function, mut depth, mut open) = (None, 0, None);
+    for line in listing.lines() {
+        if line.contains("| S_INLINESITE") {
+            (depth, open) = (if line.contains("_END") { depth - 1 } else { depth + 1 }, None);
+        } else if line.contains("parent = 0, end") {
+            function = number(line, "addr = 0001:", 10).filter(|&start| seen.insert(start));
+        } else if let Some(function) = function.filter(|_| depth > 0) {
+            open = open.or(number(line, " code 0x", 16));
+            let Some(end) = number(line, "code end 0x", 16) else { continue };
+            for offset in (function + open.take().unwrap_or(end)..function + end).step_by(4) {
+                depths.entry(offset).and_modify(|it| *it = depth.max(*it)).or_insert(depth);
+            }
+        }
+    }
+    Some(depths)
+}
+
+/// The lines that begin at each offset in `.text`, from llvm-pdbutil's listing of the records.
+/// Hidden lines are 0.
+pub fn line_records(pdb: &Path) -> Option<BTreeMap<u64, Vec<u32>>> {
+    let listing = run(Command::new(program("llvm-pdbutil")?).args(["dump", "-l"]).arg(pdb));
+    let mut records = BTreeMap::<u64, Vec<u32>>::new();
+    for line in listing.lines().filter(|line| !line.contains([':', '|'])) {
+        let words: Vec<_> = line.split_whitespace().filter(|word| *word != "!").collect();
+        for [number, offset] in words.as_chunks().0 {
+            if let Ok(offset) = u64::from_str_radix(offset, 16) {
+                records.entry(offset).or_default().push(number.parse().unwrap_or(0));
+            }
+        }
+    }
+    Some(records)
 }

@@ -24,28 +24,27 @@ fn llvms_pdbs() {
 }
 
 #[test]
-fn microsofts_pdbs() {
+fn microsofts_lines() {
     let Some(folder) = tool("msvc-arm64") else { return };
     for name in ["winpty.dll", "conpty.node"] {
-        let sampled = Sampled::section(&folder.join(name), ".text", 28).resolved();
+        let binary = folder.join(name);
+        let sampled = Sampled::section(&binary, ".text", 28).resolved();
         // LLVM drops some of this compiler's inlined calls, and crashes on others.
-        let Some(chains) = llvm::chains(&folder.join(name), &sampled, &["--no-inlines"]) else {
-            return;
-        };
-        let mut with_lines = 0;
+        let Some(chains) = llvm::chains(&binary, &sampled, &["--no-inlines"]) else { return };
+        let Some(records) = llvm::line_records(&binary.with_extension("pdb")) else { return };
+        let mut equal = 0;
         for (offset, theirs) in &chains {
             let ((_, file, line), (_, their_file, their_line)) =
                 (sampled.chain(*offset)[0], &theirs[0]);
-            with_lines += usize::from(line != 0);
-            if (file, line) != (their_file, *their_line) {
-                eprintln!("DIFF {name} {offset:x} {:?} {theirs:?}", sampled.chain(*offset)[0]);
-            }
+            let is_equal = (file, line) == (their_file, *their_line);
+            // The symbolizer also shows hidden lines, errs in functions that span several files,
+            // and takes the empty one of two lines at an address. There the records decide.
+            let record = records.range(..=offset.0 - sampled.offsets[0].0).next_back();
+            let is_recorded = record.is_some_and(|(_, lines)| lines.contains(&line));
+            assert!(is_equal || is_recorded, "{name} {offset:x}: {line}, {theirs:?}");
+            equal += usize::from(is_equal);
         }
-        eprintln!(
-            "TOTAL {name} {} named {} lines {with_lines}",
-            sampled.offsets.len(),
-            chains.len()
-        );
+        assert!(equal * 100 > sampled.offsets.len() * 97, "{name}: {equal}");
     }
 }
 
@@ -54,7 +53,15 @@ fn microsofts_inlined_calls() {
     let Some(dll) = tool("msvc-arm64/winpty.dll") else { return };
     let sampled = Sampled::section(&dll, ".text", 4).resolved();
     let chain = sampled.chain(ModuleOffset(0x3000));
-    assert_eq!(chain, [("readData", "winpty.cc", 337), ("handlePendingIo", "winpty.cc", 255)]);
+    assert_eq!(chain[..2], [("readData", "winpty.cc", 337), ("handlePendingIo", "winpty.cc", 255)]);
+
+    let Some(depths) = llvm::inline_depths(&dll.with_extension("pdb")) else { return };
+    assert!(depths.values().filter(|&&depth| depth > 2).count() > 1000);
+    for &offset in &sampled.offsets {
+        let ours = sampled.chain(offset).len().saturating_sub(1);
+        let within_text = offset.0 - sampled.offsets[0].0;
+        assert_eq!(ours, depths.get(&within_text).copied().unwrap_or(0), "{offset:x}");
+    }
 }
 
 #[test]

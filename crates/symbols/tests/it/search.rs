@@ -118,6 +118,21 @@ fn with_no_identity_another_machines_module_takes_only_the_users_files() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_recording_that_names_no_machine_takes_no_system_files() {
+    let Some((_bench, sampled)) = built("") else { return };
+    let anonymous = sampled.changed(|module| module.identity = Identity::Unknown);
+    let found = anonymous.resolved();
+    assert!(found.has_function("hot") && found.profile.warnings[0].contains("no build ID"));
+    let system = anonymous.changed(|module| module.path = "/bin/sh".into());
+    assert!(system.resolved().refusal().contains("not known to come from this machine"));
+
+    let mut later = anonymous;
+    (later.profile.run.started, later.profile.run.outcome.wall_time) = (Some(1), Some(1));
+    assert!(later.resolved().refusal().ends_with("has changed since it was recorded"));
+}
+
+#[test]
 fn what_a_recording_holds_is_kept_until_better_is_found() {
     let Some((bench, sampled)) = stripped("-rdynamic") else { return };
     bench.rename("app.dbg", "later/app.dbg");

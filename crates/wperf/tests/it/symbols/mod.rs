@@ -1,1 +1,117 @@
-//! Tests of symbols.
+//! Symbols and stacks of real programs, from `record` to the report.
+#![cfg(target_os = "linux")]
+
+mod servers;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use wperf_testkit::{TempDir, compile, program, run, scratch, tool};
+
+use crate::support::{json, wperf};
+
+/// A folder with `app`, built from a copy of `workload.c`.
+fn built() -> Option<TempDir> {
+    let folder = scratch();
+    let source = folder.path().join("workload.c");
+    fs::write(&source, include_str!("workload.c")).expect("a writable folder");
+    compile("gcc", &source, &["-O1", "-fomit-frame-pointer"], &folder.path().join("app"))?;
+    Some(folder)
+}
+
+fn record(folder: &Path, flags: &str) -> Command {
+    let mut command = wperf(folder);
+    command.args(["record", "-q", "-e", "cpu-clock"]).args(flags.split_whitespace()).arg("--");
+    command
+}
+
+fn hottest(report: &Value) -> &str {
+    report["sampling"]["events"][0]["samples"][0]["symbol"].as_str().expect("a function")
+}
+
+/// The share of all samples, in percent, below the rows of the call tree that end in `symbol`.
+fn share_below(folder: &Path, symbol: &str) -> f64 {
+    let tree = run(wperf(folder).args(["analyze", "--view", "tree"]));
+    let rows = tree.lines().filter(|row| row.ends_with(&format!(" {symbol}")));
+    rows.filter_map(|row| row.split_whitespace().next()?.parse::<f64>().ok()).sum()
+}
+
+#[test]
+fn cpythons_stacks_reach_main() {
+    let Some(python) = program("python3.11d") else { return };
+    let folder = scratch();
+    run(record(folder.path(), "-g -F 1000").arg(python).args(["-c", "10**10**6 * 7**10**6"]));
+    assert!(share_below(folder.path(), "main") >= 99.0);
+}
+
+#[test]
+fn stacks_pass_through_signal_handlers_and_threads_have_roots() {
+    let Some(folder) = built() else { return };
+    run(record(folder.path(), "-g").args(["./app", "signal"]));
+    assert!(share_below(folder.path(), "interrupted") > 90.0);
+    run(record(folder.path(), "-g").args(["./app", "thread"]));
+    let report = json(wperf(folder.path()).args(["analyze", "--json"]));
+    assert!(share_below(folder.path(), "in_thread") > 90.0);
+    assert!(!report["warnings"].to_string().contains("cut"), "{}", report["warnings"]);
+}
+
+#[test]
+fn the_vdso_has_names_and_callers() {
+    let Some(folder) = built() else { return };
+    run(record(folder.path(), "-g").args(["./app", "clock"]));
+    let report = json(wperf(folder.path()).args(["analyze", "--json"]));
+    assert!(hottest(&report).contains("clock_gettime"), "{}", hottest(&report));
+    assert!(share_below(folder.path(), "read_clock") > 90.0);
+}
+
+#[test]
+fn pythons_perf_map_gives_python_names() {
+    let Some(python) = tool("python3.12/bin/python3.12") else { return };
+    let folder = scratch();
+    let script = "import os\ndef churn(n):\n  while n: n -= 1\n\
+                  for _ in range(9): churn(10**6)\nopen('pid', 'w').write(str(os.getpid()))";
+    run(record(folder.path(), "-g").arg(python).args(["-X", "perf", "-c", script]));
+    let pid = fs::read_to_string(folder.path().join("pid")).expect("the script's note");
+    fs::remove_file(format!("/tmp/perf-{pid}.map")).expect("Python's map");
+    let tree = run(wperf(folder.path()).args(["analyze", "--view", "tree"]));
+    assert!(tree.contains("py::churn:<string>"), "{tree}");
+}
+
+#[test]
+fn flags_bring_back_the_names_and_sources_of_a_moved_program() {
+    let Some(folder) = built() else { return };
+    let path = |name: &str| -> PathBuf { folder.path().join(name) };
+    run(record(folder.path(), "--no-symbols").arg("./app"));
+    fs::create_dir(path("moved")).expect("a folder");
+    for name in ["app", "workload.c"] {
+        fs::rename(path(name), path("moved").join(name)).expect("a move");
+    }
+    let lost = json(wperf(folder.path()).args(["analyze", "--json"]));
+    assert_eq!(hottest(&lost), "unknown:app");
+    assert!(lost["warnings"].to_string().contains("--symbol-path"));
+
+    let map = format!("{}=moved", folder.path().display());
+    for flag in [["--symbol-path", "moved"], ["--pe_file", "moved/app"]] {
+        let mut analyze = wperf(folder.path());
+        let text = run(analyze.args(["analyze", "--annotate", "--source-map", &map]).args(flag));
+        assert!(text.contains("sink += i * i;"), "{text}");
+    }
+}
+
+#[test]
+fn a_mistyped_flag_is_refused_before_the_run() {
+    let folder = scratch();
+    for (flags, message) in [
+        ("--symbol-path nowhere", "--symbol-path nowhere: there is no such folder"),
+        ("--pdb_file no.pdb", "PDB file 'no.pdb' doesn't exist"),
+        ("--source-map src", "FROM=TO"),
+    ] {
+        let output = record(folder.path(), flags).arg("true").output().expect("the program runs");
+        assert!(
+            !output.status.success() && String::from_utf8_lossy(&output.stderr).contains(message)
+        );
+        assert!(!folder.path().join("wperf.data").exists());
+    }
+}
