@@ -44,14 +44,24 @@ impl RecentStacks {
     ) -> StackId {
         let path = &mut self.paths[tid as usize % THREADS_KEPT];
         let mut caller = Caller::from(end);
+        // Slots depend on the offsets so far and not on what earlier slots held, so that the
+        // processor can fetch those of a whole stack at once.
+        let mut hash = end as u64;
         for (depth, &frame) in callers.iter().rev().enumerate() {
+            hash = FxBuildHasher.hash_one((hash, frame.offset));
             if !path.get(depth).is_some_and(|call| call.is(frame, caller)) {
                 path.truncate(depth);
-                path.push(find(&mut self.calls, profile, frame, caller));
+                path.push(find(
+                    &mut self.calls[hash as usize % CALLS_KEPT],
+                    profile,
+                    frame,
+                    caller,
+                ));
             }
             caller = Caller::Stack(path[depth].stack);
         }
-        find(&mut self.calls, profile, leaf, caller).stack
+        hash = FxBuildHasher.hash_one((hash, leaf.offset));
+        find(&mut self.calls[hash as usize % CALLS_KEPT], profile, leaf, caller).stack
     }
 }
 
@@ -63,8 +73,7 @@ impl Call {
 }
 
 #[inline]
-fn find(calls: &mut [Option<Call>], profile: &mut Profile, frame: Frame, caller: Caller) -> Call {
-    let slot = &mut calls[FxBuildHasher.hash_one((frame.offset, caller)) as usize % CALLS_KEPT];
+fn find(slot: &mut Option<Call>, profile: &mut Profile, frame: Frame, caller: Caller) -> Call {
     match *slot {
         Some(call) if call.is(frame, caller) => call,
         _ => *slot.insert(Call { frame, caller, stack: profile.push_frame(caller, frame) }),
@@ -73,6 +82,7 @@ fn find(calls: &mut [Option<Call>], profile: &mut Profile, frame: Frame, caller:
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
     use proptest::prelude::*;
     use wperf_profile::{ModuleId, ModuleOffset, Role, TableId};
 
@@ -83,7 +93,7 @@ mod tests {
 
         #[test]
         fn agrees_with_the_profiles_own_tables(
-            stacks in prop::collection::vec((prop::collection::vec(0..8u64, 1..5), any::<bool>()), 0..60)
+            stacks in vec((vec(0..8u64, 1..5), any::<bool>()), 0..60)
         ) {
             let (mut recent, mut profile) = (RecentStacks::default(), Profile::default());
             for (codes, is_cut) in stacks {
