@@ -4,7 +4,7 @@ use wperf_profile::{format, text};
 
 use crate::{counts, perf, spe, windowsperf};
 
-/// The most text that is read: a day's timeline of a large machine is a tenth of this.
+/// The most text that is read. Unlike a recording, it is all held in memory.
 pub const MAX_TEXT_LEN: usize = 256 << 20;
 
 /// How much of each end of a file is looked at.
@@ -35,7 +35,8 @@ pub struct Guess {
     next_step: &'static str,
 }
 
-const SUPPORTED: &str = "wperf reads its own recordings, perf.data, spe.data, WindowsPerf's JSON and perf stat's output";
+const SUPPORTED: &str = "wperf reads its own recordings, perf.data, spe.data, WindowsPerf's JSON \
+                         and perf stat's output";
 const UNPACK: &str = "unpack it first";
 const RECORD: &str = "to profile a program, use `wperf record -- PROGRAM`";
 const USE_THE_RECORDING: &str = "name the recording that it was made from";

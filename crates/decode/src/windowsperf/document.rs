@@ -1,4 +1,4 @@
-//! The `sampling` object of WindowsPerf's JSON. Keys that some versions or flags omit have defaults.
+//! The `sampling` object of WindowsPerf's JSON. Keys that can be absent have defaults.
 
 use serde::Deserialize;
 

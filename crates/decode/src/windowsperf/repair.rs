@@ -95,7 +95,9 @@ fn may_follow_string(text: &[u8]) -> bool {
         [next, after @ ..] => (next, after.trim_ascii_start()),
         [] => return true,
     };
-    let is_word = [&b"true"[..], b"false", b"null"].iter().any(|word| after.starts_with(word));
+    let is_word = [&b"true"[..], b"false", b"null", b"nan", b"NaN", b"inf", b"Inf"]
+        .iter()
+        .any(|word| after.starts_with(word));
     let is_value = is_word || matches!(after, [b'"' | b'{' | b'[' | b'-' | b'0'..=b'9', ..]);
     match next {
         b':' => is_value,
@@ -131,9 +133,10 @@ mod tests {
 
         #[test]
         fn strict_json_is_left_as_it_is(
-            key in "[ -~]{0,8}", texts in prop::collection::vec("[\\\\\",:{}\\[\\] a1é\t]{0,8}", 0..4)
+            key in "[ -~]{0,8}",
+            texts in prop::collection::vec("[\\\\\",:{}\\[\\] a1é\t]{0,8}", 0..4)
         ) {
-            let document = json!({ key: texts, "z": { "n": -1.5, "t": true, "s": texts.concat() } });
+            let document = json!({ key: texts, "z": [-1.5, true, texts.concat()] });
             let split = split(&format!("{document}{document:#}")).unwrap();
             prop_assert_eq!(split.documents, [document.clone(), document]);
         }

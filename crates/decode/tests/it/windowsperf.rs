@@ -1,4 +1,4 @@
-//! WindowsPerf's sampling JSON. `wperf analyze` is compared with real files in the tests of `wperf`.
+//! WindowsPerf's sampling JSON. The tests of `wperf` compare reports with real files.
 
 use std::collections::BTreeMap;
 
@@ -115,12 +115,14 @@ fn files_that_are_refused() {
     assert!(error(deep).contains("line 2"));
 }
 
+const SYNTAX: &str = r#"[\[\]{}":,\\0-2a.\t-]{0,2}"#;
+
 proptest! {
     #![proptest_config(wperf_testkit::seeded(1000))]
 
     #[test]
     fn edited_files_are_read_soundly(
-        edits in prop::collection::vec((any::<Index>(), 0..4usize, "[\\[\\]{}\":,\\\\0-2a.\t-]{0,2}"), 1..4)
+        edits in prop::collection::vec((any::<Index>(), 0..4usize, SYNTAX), 1..4)
     ) {
         let mut text: Vec<char> = usual().to_string().chars().collect();
         for (at, removed, inserted) in edits {

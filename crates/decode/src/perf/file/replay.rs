@@ -229,7 +229,7 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
         if features.is_in_directory && self.output.is_empty {
             self.profile.warn(
                 "the samples of `perf record --threads` are in the other files of its folder; join \
-                 them with `perf inject -i FOLDER -o FILE`",
+                 them with `perf inject -i FOLDER -o - > FILE`",
             );
         }
         self.output.flush(&self.profile)?;

@@ -12,7 +12,7 @@ use self::places::Places;
 use super::Error;
 use super::document::{EventTable, Sampling};
 
-/// The most samples that a file's rows may add up to: well over an hour of the driver's fastest.
+/// The most samples that a file's rows may add up to. Each is passed on by itself.
 pub const MAX_SAMPLES: u64 = 20_000_000;
 
 const BATCH: u64 = 4096;

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
 use memmap2::Mmap;
-use wperf_decode::recognize::{Kind, recognize};
+use wperf_decode::recognize::{Kind, MAX_TEXT_LEN, recognize};
 
 use super::DEFAULT_FILE;
 use crate::cli::files::is_standard_stream;
@@ -38,9 +38,7 @@ impl Bytes {
         }
         if path.is_dir() {
             let next_step = match path.join("data.0").exists() {
-                true => {
-                    "join the files of `perf record --threads` with `perf inject -i FOLDER -o FILE`"
-                }
+                true => "join its files with `perf inject -i FOLDER -o - > FILE`",
                 false => "name a file in it",
             };
             bail!("{}: it is a folder; {next_step}", cannot_read());
@@ -61,15 +59,17 @@ impl Bytes {
         if (&mut stream).take(MAX_IN_MEMORY).read_to_end(&mut head)? < MAX_IN_MEMORY as usize {
             return Ok(Self::Held(head));
         }
-        // A device may never end, so it is not copied on the chance that it is something.
-        if let Kind::Other(guess) = recognize(&head) {
-            bail!(guess);
-        }
+        // A stream may never end, so no more is copied than could be used.
+        let most = match recognize(&head) {
+            Kind::Other(guess) => bail!(guess),
+            Kind::WindowsPerf | Kind::StatText => MAX_TEXT_LEN as u64,
+            Kind::Recording | Kind::PerfData | Kind::BareSpe => u64::MAX,
+        };
         let spool = || -> io::Result<Mmap> {
             let mut file = tempfile::tempfile()?;
             file.write_all(&head)?;
             drop(head);
-            io::copy(&mut stream, &mut file)?;
+            io::copy(&mut stream.take(most), &mut file)?;
             map(&file)
         };
         spool().map(Self::Mapped).context("cannot keep it in a temporary file; save it and name it")

@@ -51,7 +51,7 @@ pub fn read(
 }
 
 /// A recording whose recorder was killed names neither its machine nor any build. The file at
-/// `path` is still the one that was mapped if it has the same inode and is older than the recording.
+/// `path` is still the one that was mapped if it has the same inode and is the older file.
 fn identify_if_unchanged(path: &Path, inode: u64, recorded: SystemTime) -> Option<Identity> {
     let found = fs::metadata(path).ok().filter(|found| found.is_file() && path.is_absolute())?;
     let (its_inode, changed) = inode_and_change_time(&found)?;

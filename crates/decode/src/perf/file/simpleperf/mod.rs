@@ -1,4 +1,4 @@
-//! What Android's simpleperf adds to perf.data: its own records, and the names of sampled functions.
+//! What simpleperf adds to perf.data: its own records, and the names of sampled functions.
 
 mod files;
 
