@@ -165,7 +165,7 @@ fn why_few(sampled: f64, request: &Request, run: &Run, times: Times) -> Option<S
     let measured = times.measured(run);
     let missed = || {
         let likely = match run.losses.dropped_samples + run.losses.throttles {
-            0 => "processes that last only a millisecond, or that change user, are mostly missed",
+            0 => "threads that last about a millisecond, or that change user, are mostly missed",
             _ => "many were dropped or throttled",
         };
         format!(

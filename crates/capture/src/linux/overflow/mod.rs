@@ -6,6 +6,7 @@
 mod compact;
 mod drain;
 mod events;
+mod gaps;
 mod plan;
 mod replay;
 mod rings;
@@ -140,42 +141,8 @@ impl Prepared for OverflowSampler {
                 .run()
         })?;
         profile.counts = session.map(|session| session.counts());
-        Ok(account_for_gaps(request, &planned, events, replay.lost_sideband(), profile)?)
+        gaps::of_samples(request, &planned, events, profile)?;
+        gaps::of_rings(rings, replay.lost_sideband(), profile);
+        Ok(())
     }
-}
-
-/// Adds what the kernel knows of the samples and records that it did not deliver.
-fn account_for_gaps(
-    request: &Request,
-    planned: &[Planned],
-    events: &Events,
-    lost_sideband: u64,
-    profile: &mut Profile,
-) -> io::Result<()> {
-    // An attached target's time on the cores that were left out would look like a gap.
-    let is_confined = request.cores.is_empty()
-        || !matches!(request.target, Target::Process(_) | Target::Image(_));
-    let mut lost = 0;
-    for (index, planned) in planned.iter().enumerate() {
-        let totals = events.totals(index)?;
-        lost += totals.lost;
-        let percent = totals.running as f64 * 100.0 / totals.enabled as f64;
-        if planned.needs_counter() && is_confined && percent < 95.0 {
-            profile.warn(format!(
-                "'{}' had a hardware counter for only {percent:.0}% of the time; sample fewer \
-                 events at once, or end other profilers",
-                planned.event.name
-            ));
-        }
-    }
-    // A ring reports its losses with its next record, so it never reports the last of them.
-    let losses = &mut profile.run.losses;
-    losses.dropped_samples = losses.dropped_samples.max(lost);
-    if lost_sideband > 0 {
-        profile.warn(format!(
-            "{lost_sideband} records of new processes and libraries were lost, so some samples may \
-             have no name or a wrong one; record again when the machine is less busy"
-        ));
-    }
-    Ok(())
 }

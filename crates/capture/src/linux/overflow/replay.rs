@@ -74,12 +74,18 @@ struct Player {
 type ChosenIds = FxHashMap<(EventId, Option<u32>), u64>;
 
 impl RecordReplay {
-    pub fn new(common: Layout, sources: FxHashMap<u64, Source>, may_overlap: bool, trace: Option<Trace<'static>>) -> Self {
+    pub fn new(
+        common: Layout,
+        sources: FxHashMap<u64, Source>,
+        may_overlap: bool,
+        trace: Option<Trace<'static>>,
+    ) -> Self {
         let boot = SystemTime::now().checked_sub(Duration::from_nanos(sys::monotonic_now()));
         // With SPE, the records are on another clock than ours.
         let boot = boot.filter(|_| trace.is_none());
         let chosen_ids = may_overlap.then(FxHashMap::default);
-        let player = Player { common, sources, chosen_ids, trace, began: None, boot, lost_sideband: 0 };
+        let player =
+            Player { common, sources, chosen_ids, trace, began: None, boot, lost_sideband: 0 };
         Self { queue: OrderedQueue::default(), player }
     }
 
@@ -179,7 +185,9 @@ impl Player {
         let layout = source.map_or(self.common, |source| source.layout);
         let losses = &mut recorder.profile.run.losses;
         match (Record::parse(bytes, &layout), source) {
-            (Some(Record::Sample(record)), Some(source)) => self.sample(&record, source, recorder)?,
+            (Some(Record::Sample(record)), Some(source)) => {
+                self.sample(&record, source, recorder)?
+            }
             (Some(Record::Sample(_)) | None, _) => losses.dropped_samples += 1,
             (Some(Record::LostSamples(count)), _) => losses.dropped_samples += count,
             (Some(Record::Throttle), _) => losses.throttles += 1,
@@ -223,10 +231,24 @@ impl Player {
     }
 
     fn is_duplicate(&mut self, record: &SampleRecord, event: EventId) -> bool {
-        let (Some(chosen), Some((_, tid)), Some(id)) = (&mut self.chosen_ids, record.task, record.id)
+        let (Some(chosen), Some((_, tid)), Some(id)) =
+            (&mut self.chosen_ids, record.task, record.id)
         else {
             return false;
         };
         *chosen.entry(tid).or_default().entry((event, record.core)).or_insert(id) != id
     }
+}
+
+#[test]
+fn a_thread_with_two_copies_of_an_event_is_sampled_through_one() {
+    let mut replay = RecordReplay::new(Layout::default(), FxHashMap::default(), true, None);
+    let event = Profile::default().events.intern(wperf_profile::Event::default());
+    let is_duplicate =
+        [(7, 0, 1), (7, 0, 2), (7, 0, 1), (7, 1, 3), (8, 0, 2)].map(|(tid, core, id)| {
+            let mut record = SampleRecord::default();
+            (record.task, record.core, record.id) = (Some((7, tid)), Some(core), Some(id));
+            replay.player.is_duplicate(&record, event)
+        });
+    assert_eq!(is_duplicate, [false, true, false, false, false]);
 }

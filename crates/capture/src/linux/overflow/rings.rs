@@ -27,6 +27,8 @@ const PERIODIC_SAMPLES_PER_SECOND: u64 = 100_000;
 pub struct Rings {
     pub samples: BTreeMap<u32, Ring>,
     pub sideband: BTreeMap<u32, Ring>,
+    /// Whether they are smaller than they should be, for want of memory that may be locked.
+    pub are_cramped: bool,
 }
 
 impl Rings {
@@ -39,13 +41,15 @@ impl Rings {
         online: &[u32],
     ) -> Result<Self, SamplingError> {
         let measured = if events.is_empty() { &[] } else { measured };
-        let mut len = wanted_len(events, measured.len());
+        let wanted = wanted_len(events, measured.len());
+        let mut len = wanted;
         loop {
             // An ordinary user may lock 516 KB a core and then RLIMIT_MEMLOCK, less whatever that
             // user's other profilers have. Only trying tells how much is left.
             let map_all = || {
                 let sideband = map_each(template, online, (len / 2).min(SIDEBAND_LEN))?;
-                Ok(Self { sideband, samples: map_each(template, measured, len)? })
+                let samples = map_each(template, measured, len)?;
+                Ok(Self { samples, sideband, are_cramped: len < wanted })
             };
             match map_all() {
                 Err(SamplingError::Buffers(_)) if len > MIN_LEN => len /= 2,

@@ -26,6 +26,8 @@ pub struct Thread {
     pub accounted: u64,
     /// The wait that its last sample was taken in.
     pub sampled_wait: Option<Wait>,
+    /// Its [`Thread::schedule`] when it was last found asleep. Until that changes, nothing has.
+    pub asleep_at: Option<(u64, u64)>,
 }
 
 /// Where a thread waits, as far as that can be seen without waking it.
@@ -53,6 +55,7 @@ impl Thread {
             is_awaited: false,
             accounted: 0,
             sampled_wait: None,
+            asleep_at: None,
         })
     }
 
@@ -61,7 +64,7 @@ impl Thread {
     }
 
     /// Its nanoseconds on a CPU, and its turns on one. They are exact while it is not running.
-    fn schedule(&self) -> Option<(u64, u64)> {
+    pub fn schedule(&self) -> Option<(u64, u64)> {
         let mut buffer = [0; 96];
         let text = str::from_utf8(reread(self.schedstat.as_ref()?, &mut buffer)?).ok()?;
         let mut numbers = text.split_ascii_whitespace().map(|number| number.parse().ok());

@@ -106,30 +106,44 @@ impl Reader<'_> {
     }
 
     fn visit(&mut self, tid: u32, thread: &mut Thread) {
-        let Some(stat) = thread.stat().filter(|stat| !matches!(stat.state, 'Z' | 'X')) else {
-            return;
-        };
+        let schedule = thread.schedule();
+        // Most threads of a large program sleep, so for them this one read must do.
+        if schedule.is_some() && schedule == thread.asleep_at {
+            return self.repeat_wait(tid, thread);
+        }
+        thread.asleep_at = None;
+        let Some(stat) = thread.stat() else { return };
         thread.core = stat.core;
         if thread.name != stat.name {
             thread.name.clone_from(&stat.name);
             self.outbox.send(Message::Named { pid: thread.pid, tid, name: stat.name }, 0);
         }
-        let (cores, is_running) = (&self.request.cores, stat.state == 'R');
-        if thread.is_awaited && stat.state == 't' {
-            return;
-        }
-        if !cores.is_empty() && !cores.contains(&stat.core) {
-            thread.accounted = self.clock_of(thread);
-        } else if is_running || self.clock == Clock::Wall {
-            match (!is_running).then(|| thread.wait()).flatten() {
-                // Only a thread in an ordinary sleep would wake to be stopped.
-                Some(wait) => self.visit_waiting(tid, thread, wait, stat.state == 'S'),
-                None if thread.is_awaited => {}
-                None => {
-                    thread.sampled_wait = None;
-                    thread.is_awaited = ptrace::interrupt(tid).is_ok();
-                }
+        let cores = &self.request.cores;
+        match (stat.state, self.clock) {
+            ('Z' | 'X', _) => {}
+            ('t', _) if thread.is_awaited => {}
+            _ if !cores.is_empty() && !cores.contains(&stat.core) => {
+                thread.accounted = self.clock_of(thread);
             }
+            ('R', _) => ask_to_stop(tid, thread),
+            (_, Clock::Cpu) => thread.asleep_at = schedule,
+            (state, Clock::Wall) => match thread.wait() {
+                Some(wait) => {
+                    // Only a thread in an ordinary sleep would wake to be stopped.
+                    self.visit_waiting(tid, thread, wait, state == 'S');
+                    thread.asleep_at =
+                        schedule.filter(|_| thread.sampled_wait.is_some() && !thread.is_awaited);
+                }
+                None => ask_to_stop(tid, thread),
+            },
+        }
+    }
+
+    /// Samples a thread that still waits where its last sample was.
+    fn repeat_wait(&mut self, tid: u32, thread: &mut Thread) {
+        if thread.sampled_wait.is_some() {
+            let weight = self.take_weight(thread);
+            self.send(tid, thread, weight, None);
         }
     }
 
@@ -139,8 +153,7 @@ impl Reader<'_> {
         let is_same =
             |last: Wait| (last.pc, last.sp) == (wait.pc, wait.sp) && last.turns >= wait.turns;
         if thread.sampled_wait.is_some_and(is_same) {
-            let weight = self.take_weight(thread);
-            self.send(tid, thread, weight, None);
+            self.repeat_wait(tid, thread);
         } else if self.request.call_graph.is_some() && would_wake && !wait.is_fragile {
             // It takes one turn to stop, and another to go back to sleep.
             thread.sampled_wait = Some(Wait { turns: wait.turns + 2, ..wait });
@@ -186,7 +199,7 @@ impl Reader<'_> {
 
     fn send(&mut self, tid: u32, thread: &mut Thread, weight: u64, at: Option<(Arch, Registers)>) {
         if self.outbox.is_full() {
-            thread.sampled_wait = None;
+            (thread.sampled_wait, thread.asleep_at) = (None, None);
             return self.outbox.send(Message::Dropped, 0);
         }
         let moment = Moment { pid: thread.pid, tid, core: thread.core, time: self.now(), weight };
@@ -216,5 +229,12 @@ impl Reader<'_> {
             }
         };
         State { arch, registers, callers }
+    }
+}
+
+fn ask_to_stop(tid: u32, thread: &mut Thread) {
+    if !thread.is_awaited {
+        thread.sampled_wait = None;
+        thread.is_awaited = ptrace::interrupt(tid).is_ok();
     }
 }

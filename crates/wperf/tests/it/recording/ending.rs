@@ -24,7 +24,9 @@ fn a_timeout_ends_the_target_and_is_not_early() {
 fn a_signal_gives_the_report_and_ends_the_whole_family_politely_first() {
     for (signal, event) in [("INT", "cpu-clock"), ("TERM", "wall-clock")] {
         let Some(rig) = Rig::new() else { return };
-        let line = format!("record --json -e {event} -- ./workload daemon polite announce=ready spin=50000");
+        let line = format!(
+            "record --json -e {event} -- ./workload daemon polite announce=ready spin=50000"
+        );
         let recorder = Running::start(&mut rig.wperf(&line));
         let family = [rig.await_pid("ready"), rig.await_pid("daemon")];
         rig.await_samples(300);
@@ -44,6 +46,18 @@ fn ctrl_c_reaches_the_target_too_and_still_gives_the_report() {
     rig.await_samples(200);
     send_signal("INT", format!("-{}", recorder.pid()));
     assert_eq!(recorder.report().top(), "spin");
+}
+
+#[test]
+fn under_nohup_a_hangup_ends_nothing() {
+    let Some(rig) = Rig::new() else { return };
+    let mut command = rig.wperf_through(&["nohup"], "record --json -- ./workload await=end");
+    let recorder = Running::start(command.process_group(0));
+    rig.await_samples(0);
+    send_signal("HUP", format!("-{}", recorder.pid()));
+    rig.signal_workload("end");
+    recorder.report();
+    assert_eq!(rig.recording().profile.run.outcome.ending, Some(Ending::Exited(0)));
 }
 
 #[test]

@@ -106,6 +106,14 @@ pub struct Flags {
     pub report: ReportArgs,
 }
 
+impl Flags {
+    /// The file name of the program that the user is after.
+    pub(super) fn program_name(&self) -> Option<String> {
+        let pe_name = || self.report.symbols.pe_file.as_deref()?.file_name();
+        self.image_name.clone().or_else(|| Some(pe_name()?.to_string_lossy().into_owned()))
+    }
+}
+
 /// How to find callers.
 #[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StackMethod {

@@ -103,10 +103,12 @@ fn capture(
     Ok((profile, file))
 }
 
-/// The module that `--pe_file` names, which may be one that the launched program started.
+/// The module that `--pe_file` or `--image_name` names, which the target may have started.
 fn named_module(flags: &Flags, profile: &Profile) -> Option<ModuleId> {
-    let name = request::file_name(flags.report.symbols.pe_file.as_deref()?)?;
-    profile.modules.iter().find(|(_, module)| module.name() == name).map(|(id, _)| id)
+    let name = flags.program_name()?;
+    let candidates = profile.run.main_module.into_iter();
+    let mut candidates = candidates.chain(profile.modules.iter().map(|(id, _)| id));
+    candidates.find(|&id| profile.modules[id].name() == name)
 }
 
 /// `path`, unless another run has put its own recording there meanwhile.

@@ -47,7 +47,8 @@ fn refuse_perf_habits(flags: &Flags, context: &Context) -> Result<()> {
         bail!("-o names the JSON report, not the recording; use --data {path}");
     }
     let names = flags.cpu.custom_metrics.iter().filter(|path| !path.exists());
-    if let Some(list) = names.filter_map(|path| path.to_str()).find(|it| values::cores(it).is_ok()) {
+    if let Some(list) = names.filter_map(|path| path.to_str()).find(|it| values::cores(it).is_ok())
+    {
         bail!("-C names a file of metrics, not cores; use -c {list}");
     }
     Ok(())
@@ -59,8 +60,7 @@ fn target(flags: &Flags, command: Vec<OsString>, context: &Context) -> Result<Ta
         delay: Duration::from_millis(flags.spawn_delay.into()),
         divert_output: context.output.json_owns_stdout(),
     });
-    let pe_name = flags.report.symbols.pe_file.as_deref().and_then(file_name);
-    Ok(match (launch, flags.pid, flags.image_name.clone().or(pe_name)) {
+    Ok(match (launch, flags.pid, flags.program_name()) {
         (launch, ..) if flags.all => Target::System(launch),
         (Some(_), Some(_), _) => bail!(
             "give a process or a program to launch, not both; to sample a process for a while, \
@@ -74,10 +74,6 @@ fn target(flags: &Flags, command: Vec<OsString>, context: &Context) -> Result<Ta
              `wperf sample` with --pid, --image_name or -a"
         ),
     })
-}
-
-pub fn file_name(path: &Path) -> Option<String> {
-    Some(path.file_name()?.to_string_lossy().into_owned())
 }
 
 fn check_named_files(flags: &Flags, target: &Target) -> Result<()> {
@@ -97,7 +93,9 @@ fn check_named_files(flags: &Flags, target: &Target) -> Result<()> {
 fn events(flags: &Flags, inspector: &dyn Inspector, cores: &[u32]) -> Result<Vec<EventSpec>> {
     let events = parse_sampling(&flags.cpu.for_machine(inspector, cores)?, &flags.events)?;
     ensure!(
-        flags.frequency.is_none() || events.is_empty() || events.iter().any(|it| it.period.is_none()),
+        flags.frequency.is_none()
+            || events.is_empty()
+            || events.iter().any(|it| it.period.is_none()),
         "-F would have no effect, as every event has a period; leave out one or the other"
     );
     let has_spe = events.iter().any(|event| matches!(event.selector, Selector::Spe { .. }));
