@@ -10,6 +10,7 @@ use wperf_profile::unwind::Registers;
 use super::ptrace::RegisterFile;
 use crate::linux::mappings::{self, Mapping};
 use crate::linux::procfs::{self, Stat};
+use crate::linux::sys;
 
 /// A traced thread. Its /proc files stay open, since each is read on every tick.
 pub struct Thread {
@@ -24,6 +25,8 @@ pub struct Thread {
     pub is_awaited: bool,
     /// The CPU or wall time, in nanoseconds, that its samples so far stand for.
     pub accounted: u64,
+    /// The part of that which was taken for time in the kernel, and so got no sample.
+    left_out: u64,
     /// The wait that its last sample was taken in.
     pub sampled_wait: Option<Wait>,
     /// Its [`Thread::schedule`] when it was last found asleep. Until that changes, nothing has.
@@ -54,6 +57,7 @@ impl Thread {
             core: 0,
             is_awaited: false,
             accounted: 0,
+            left_out: 0,
             sampled_wait: None,
             asleep_at: None,
         })
@@ -77,6 +81,17 @@ impl Thread {
         let in_ticks =
             || self.stat().map(|stat| (stat.own.user + stat.own.system).as_nanos() as u64);
         self.schedule().map(|(time, _)| time).or_else(in_ticks).unwrap_or(0)
+    }
+
+    /// Writes off up to `time` as spent in the kernel. On a busy machine threads mostly lose their
+    /// core in system calls, and so seem to be there longer than they are. The kernel's own
+    /// coarse figure therefore caps the total.
+    pub fn leave_out(&mut self, time: u64) {
+        let in_kernel = self.stat().map(|stat| stat.own.system).unwrap_or_default();
+        let most = (in_kernel + sys::clock_tick()).as_nanos() as u64;
+        let time = time.min(most.saturating_sub(self.left_out));
+        self.left_out += time;
+        self.accounted += time;
     }
 
     /// Where it waits, unless it is running.

@@ -179,8 +179,7 @@ impl Reader<'_> {
             }
             // Time in the kernel is left out, as it is by perf_event without -k.
             if self.process(tid, thread).in_system_call(&file) {
-                thread.accounted += owed.min(self.period);
-                return;
+                return thread.leave_out(owed.min(self.period));
             }
         }
         let weight = self.take_weight(thread);

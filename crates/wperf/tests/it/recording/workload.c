@@ -59,10 +59,10 @@ static void check(int ok, const char *what) {
 }
 
 KEPT void split(void) {
-    for (int round = 0; round < 4; round++) {
-        sixty(150);
-        thirty(75);
-        ten(25);
+    for (int round = 0; round < 10; round++) {
+        sixty(90);
+        thirty(45);
+        ten(15);
     }
 }
 
