@@ -210,9 +210,8 @@ impl Denial {
 
 /// A disabled user-mode event that counts nothing.
 pub fn dummy() -> Attr {
-    let mut attr = Attr::default();
-    attr.type_ = bindings::PERF_TYPE_SOFTWARE;
-    attr.config = bindings::PERF_COUNT_SW_DUMMY.into();
+    let (type_, config) = (bindings::PERF_TYPE_SOFTWARE, bindings::PERF_COUNT_SW_DUMMY.into());
+    let mut attr = Attr { type_, config, ..Attr::default() };
     attr.set_disabled(1);
     attr.set_exclude_kernel(1);
     attr.set_exclude_hv(1);

@@ -185,24 +185,6 @@ pub fn kernel_setting(name: &str) -> Option<i64> {
     fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().parse().ok()
 }
 
-/// The cores that are online, in order.
-pub fn online_cores() -> Vec<u32> {
-    let listed = fs::read_to_string("/sys/devices/system/cpu/online").ok();
-    listed.and_then(|list| parse_core_list(&list)).unwrap_or_else(|| {
-        (0..std::thread::available_parallelism().map_or(1, |count| count.get() as u32)).collect()
-    })
-}
-
-/// Reads the kernel's way of listing cores: `0-3,8`.
-pub fn parse_core_list(list: &str) -> Option<Vec<u32>> {
-    let mut cores = Vec::new();
-    for item in list.trim().split(',') {
-        let (first, last) = item.split_once('-').unwrap_or((item, item));
-        cores.extend(u32::from(first.parse::<u16>().ok()?)..=last.parse::<u16>().ok()?.into());
-    }
-    Some(cores)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -215,11 +197,5 @@ mod tests {
         assert_eq!((stat.name.as_str(), stat.state, stat.parent), ("a) Z 1 (b", 'S', 5));
         assert_eq!((stat.threads, stat.started, stat.core), (3, 999, 6));
         assert_eq!(stat.own.user, sys::clock_tick() * 30);
-    }
-
-    #[test]
-    fn core_lists_may_have_gaps() {
-        assert_eq!(parse_core_list("0-2,8\n"), Some(vec![0, 1, 2, 8]));
-        assert_eq!(parse_core_list("\n"), None);
     }
 }

@@ -26,7 +26,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = RECORD_EXAMPLES)]
-#[command(mut_arg("pid", hide), mut_arg("image_name", hide))]
+#[command(mut_args(hide_attaching))]
 pub struct Args {
     /// The program to launch, and its arguments
     #[arg(last = true, value_name = "COMMAND")]
@@ -37,7 +37,6 @@ pub struct Args {
 
 #[derive(clap::Args)]
 #[command(after_help = SAMPLE_EXAMPLES)]
-#[command(mut_arg("exit_code", hide), mut_arg("spawn_delay", hide))]
 pub struct SampleArgs {
     /// Taken only to say that `record` is the command for it.
     #[arg(last = true, hide = true)]
@@ -46,8 +45,10 @@ pub struct SampleArgs {
     pub flags: Flags,
 }
 
-fn hide(flag: clap::Arg) -> clap::Arg {
-    flag.hide_short_help(true)
+/// `record` takes these as perf's does, but they are `sample`'s to show.
+fn hide_attaching(flag: clap::Arg) -> clap::Arg {
+    let attaches = ["pid", "image_name"].contains(&flag.get_id().as_str());
+    if attaches { flag.hide_short_help(true) } else { flag }
 }
 
 /// The flags that `record`, `sample` and `demo` share.
