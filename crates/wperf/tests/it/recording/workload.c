@@ -32,7 +32,7 @@ static long cpu_microseconds(void) {
 #define SPINNER(name)                                                                              \
     KEPT void name(long milliseconds) {                                                            \
         for (long end = cpu_microseconds() + milliseconds * 1000; cpu_microseconds() < end;)       \
-            for (volatile int step = 0; step < 50000; step++) {}                                   \
+            for (volatile int step = 0; step < 400000; step++) {}                                  \
     }
 
 #ifdef PLUGIN
