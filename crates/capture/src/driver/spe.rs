@@ -12,16 +12,9 @@ use super::counting::Counting;
 use super::{Client, Core, Error, SpeChunk, SpeSettings};
 use crate::BackendError;
 use crate::sampling::Request;
+use crate::spe::COUNTED;
 use crate::windows::Method;
 use crate::windows::watch::{Life, Scene, Scribe, Shift, Watch};
-
-/// The events that say how many operations there were, and what became of those that were picked.
-const COUNTED: [(&str, u16); 4] = [
-    ("sample_pop", 0x4000),
-    ("sample_feed", 0x4001),
-    ("sample_filtrate", 0x4002),
-    ("sample_collision", 0x4003),
-];
 
 /// The terms that the driver has no way to set, and that cannot be applied afterwards.
 const IGNORED: [Term; 4] =

@@ -186,7 +186,8 @@ impl Watch<'_> {
         let (profile, sink) = (&mut *self.profile, &mut *self.sink);
         profile.run.command = life.subject.command();
         let spaces = Spaces::new(locator);
-        let scene = Scene { profile, spaces, processes: Vec::new(), samples: Vec::new() };
+        let mut scene = Scene { profile, spaces, processes: life.processes(), samples: Vec::new() };
+        scribe.take(&mut scene, Vec::new());
         let mut desk = Desk { scene, scribe, sink, flushed: None };
         let (ending, (result, elapsed)) = thread::scope(|scope| {
             let (sender, messages) = sync_channel(BACKLOG);

@@ -51,22 +51,37 @@ fn succeeded(result: CONFIGRET) -> Option<()> {
     (result == CR_SUCCESS).then_some(())
 }
 
+/// A list of strings that one call measures and another copies.
+fn read_list(
+    measure: impl FnOnce(&mut u32) -> CONFIGRET,
+    copy: impl FnOnce(*mut u16, u32) -> CONFIGRET,
+) -> Vec<String> {
+    let mut length = 0;
+    // An empty list is one NUL. Wine cannot copy even that.
+    if measure(&mut length) != CR_SUCCESS || length <= 1 {
+        return Vec::new();
+    }
+    let mut units = vec![0; length as usize];
+    succeeded(copy(units.as_mut_ptr(), length)).map(|()| from_wide_list(&units)).unwrap_or_default()
+}
+
 /// The present devices that offer the driver's interface.
 pub fn interfaces() -> Vec<Device> {
-    let (flags, mut length) = (CM_GET_DEVICE_INTERFACE_LIST_PRESENT, 0);
-    // SAFETY: the buffer has the length given. After a failure it is empty or holds zeros.
-    let units = unsafe {
-        CM_Get_Device_Interface_List_SizeW(&mut length, &INTERFACE, null(), flags);
-        let mut units = vec![0; length as usize + 1];
-        CM_Get_Device_Interface_ListW(&INTERFACE, null(), units.as_mut_ptr(), length, flags);
-        units
-    };
+    let flags = CM_GET_DEVICE_INTERFACE_LIST_PRESENT;
+    let paths = read_list(
+        // SAFETY: the call writes only the length.
+        |length| unsafe { CM_Get_Device_Interface_List_SizeW(length, &INTERFACE, null(), flags) },
+        // SAFETY: the buffer has the length given.
+        |buffer, length| unsafe {
+            CM_Get_Device_Interface_ListW(&INTERFACE, null(), buffer, length, flags)
+        },
+    );
     let describe = |path: String| {
         let hardware_ids =
             Node::of_interface(&path).and_then(Node::hardware_ids).unwrap_or_default();
         Device { instance_id: path, hardware_ids: hardware_ids.join(",") }
     };
-    from_wide_list(&units).into_iter().map(describe).collect()
+    paths.into_iter().map(describe).collect()
 }
 
 /// Arm's DynamIQ Shared Units and DMC-620 memory controllers.
@@ -99,16 +114,17 @@ impl Node {
     }
 
     fn enumerate(enumerator: &str) -> Vec<Self> {
-        let (filter, mut length) = (to_wide(enumerator), 0);
+        let filter = to_wide(enumerator);
         let flags = CM_GETIDLIST_FILTER_ENUMERATOR | CM_GETIDLIST_FILTER_PRESENT;
-        // SAFETY: the filter ends in NUL, and the buffer has the length given.
-        let units = unsafe {
-            CM_Get_Device_ID_List_SizeW(&mut length, filter.as_ptr(), flags);
-            let mut units = vec![0; length as usize + 1];
-            CM_Get_Device_ID_ListW(filter.as_ptr(), units.as_mut_ptr(), length, flags);
-            units
-        };
-        from_wide_list(&units).iter().filter_map(|id| Self::find(id)).collect()
+        let ids = read_list(
+            // SAFETY: the filter ends in NUL.
+            |length| unsafe { CM_Get_Device_ID_List_SizeW(length, filter.as_ptr(), flags) },
+            // SAFETY: so it does here, and the buffer has the length given.
+            |buffer, length| unsafe {
+                CM_Get_Device_ID_ListW(filter.as_ptr(), buffer, length, flags)
+            },
+        );
+        ids.iter().filter_map(|id| Self::find(id)).collect()
     }
 
     fn hardware_ids(self) -> Option<Vec<String>> {

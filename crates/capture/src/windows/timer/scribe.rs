@@ -27,11 +27,11 @@ impl Scribe for TimerScribe<'_> {
     type Message = Sighting;
 
     fn take(&mut self, scene: &mut Scene<'_>, sightings: Vec<Sighting>) {
-        self.call_roll(scene);
         let place =
             |seen: &Sighting| (Some(seen.of.process.id()), RuntimeAddress(seen.probe.registers.pc));
         scene.look_up(sightings.iter().map(place));
         self.waiting.extend(sightings);
+        self.call_roll(scene);
         let is_starting = |seen: &Sighting| {
             let pid = seen.of.process.id();
             scene.spaces.of(pid).is_none() && scene.processes.iter().any(|alive| alive.id() == pid)
