@@ -1,1 +1,16 @@
-//! Tests of windows.
+//! The Windows build, on Windows or under Wine. The simulator's tests are in `crates/sim`.
+
+#[cfg(windows)]
+mod launching;
+#[cfg(windows)]
+mod roles;
+#[cfg(windows)]
+mod timer;
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_workflow_passes_actionlint() {
+    let Some(actionlint) = wperf_testkit::tool("actionlint/bin/actionlint") else { return };
+    let workflow = wperf_testkit::workspace().join(".github/workflows/ci.yml");
+    wperf_testkit::run(std::process::Command::new(actionlint).arg(workflow));
+}
