@@ -26,7 +26,7 @@ export function showComparison(comparison: WperfComparison): void {
     warnings: comparison.warnings,
     events: events.map((event) => event.name),
     tabs,
-  }).show(0);
+  }).start();
 }
 
 function growth(change: number | null): string {

@@ -46,7 +46,7 @@ export function showProfile(profile: WperfProfile): void {
     firstEvent: sizes.indexOf(largest(sizes)),
     tabs,
   });
-  shell.show(0);
+  shell.start();
 }
 
 function facts({ runs, events }: WperfProfile): Page["facts"] {

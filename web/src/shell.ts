@@ -57,6 +57,11 @@ export class Shell {
     document.body.append(this.header(), h("nav", {}, tabList, this.picker, this.query), this.main);
   }
 
+  /** Shows the tab that an editor has asked for in `<body data-tab>`, or else the first. */
+  start(): void {
+    this.show(Math.max(0, this.page.tabs.findIndex(({ title }) => title === document.body.dataset.tab)));
+  }
+
   /** Shows a tab. Following a link clears the search, which might hide what the link leads to. */
   show(index: number, clearSearch = false): void {
     const tab = this.page.tabs[index];

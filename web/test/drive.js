@@ -57,6 +57,14 @@ const stories = {
     assert.equal(await background(), light);
   },
 
+  // For the benchmark, which prints what this writes.
+  async timing(page) {
+    const drawn = () => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now())))));
+    const loaded = await drawn();
+    await tab(page, "Flame graph");
+    console.log(`${(loaded / 1000).toFixed(2)} s to open, ${(((await drawn()) - loaded) / 1000).toFixed(2)} s more for the flame graph`);
+  },
+
   async spe(page) {
     await tab(page, "Memory");
     assert.match((await rows(page))[1], /^story\.c:\d+ .*dram/i);
@@ -69,7 +77,7 @@ const stories = {
   },
 
   async counts(page) {
-    assert.deepEqual(await texts(page.locator(".dominant")), ["backend_stalled_cycles 60.00%"]);
+    assert.deepEqual(await texts(page.locator(".dominant")), ["backend_stalled_cycles 60.00% of cycles"]);
     const chart = page.locator("figure", { hasText: "stall_backend" });
     assert.equal(await chart.locator("rect").count(), 3);
     assert.ok((await rows(page)).some((row) => row.startsWith("stall_backend 1,800")));

@@ -33,7 +33,7 @@ function topdown(tree: TopdownTree, cpu: string): HTMLElement {
       "div",
       { class: branch.dominant ? "branch dominant" : "branch", style: `--depth:${branch.depth}` },
       h("code", {}, branch.name),
-      meter(branch.percent === null ? "not available" : percent(branch.percent), branch.percent ?? 0),
+      meter(branch.percent === null ? "not available" : `${percent(branch.percent)} of ${branch.base}`, branch.percent ?? 0),
     ),
   );
   const step = (label: string, command: string, names: string[]): Child =>

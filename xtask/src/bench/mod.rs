@@ -1,8 +1,58 @@
-//! `cargo xtask bench`.
+//! `cargo xtask bench`: wperf beside perf 6.12, on the same inputs, in one run.
+//!
+//! Each job checks that the two tools agree before it reports how long they took.
+
+mod answers;
+mod measure;
+mod reading;
+mod recording;
+mod rig;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use self::rig::Rig;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The jobs to run [default: all]
+    jobs: Vec<Job>,
+    /// Record the inputs again, rather than use those of an earlier run
+    #[arg(long)]
+    fresh: bool,
+}
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+#[derive(ValueEnum, Clone, Copy)]
+enum Job {
+    /// `record -- true`
+    Startup,
+    /// Source lines of CPython
+    Cpython,
+    /// Source lines and the inlined call tree of a large Rust program
+    Rust,
+    /// Over a million samples with stacks, from many processes
+    Million,
+    /// Five million SPE records
+    Spe,
+    /// The slowdown of the target, and the recorder's memory
+    Overhead,
+    /// The share of samples that the driver client keeps, on the simulator
+    Driver,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let rig = Rig::new(args.fresh)?;
+    println!("\n{}", measure::HEADER);
+    for job in if args.jobs.is_empty() { Job::value_variants() } else { &args.jobs } {
+        match job {
+            Job::Startup => recording::startup(&rig),
+            Job::Cpython => reading::cpython(&rig),
+            Job::Rust => reading::rust(&rig),
+            Job::Million => reading::million(&rig),
+            Job::Spe => reading::spe(&rig),
+            Job::Overhead => recording::overhead(&rig),
+            Job::Driver => recording::driver(),
+        }?;
+    }
+    Ok(())
 }

@@ -7,6 +7,8 @@ mod context;
 mod cpu;
 mod files;
 mod input;
+#[cfg(test)]
+mod manual;
 mod output;
 pub(crate) mod report;
 mod rewrite;

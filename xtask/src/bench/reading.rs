@@ -1,0 +1,142 @@
+//! The jobs that read recordings.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+
+use super::answers::{our_total, perf_rows, same_hottest_function, same_hottest_line, same_total};
+use super::measure::{compare, median, once, state};
+use super::rig::Rig;
+use crate::toolchain;
+
+const FUNCTION_TABLE: &str = "report --stdio -n --no-children -g none --sort dso,sym";
+
+/// Two loops that each compile a C file and start Python, for `$0` seconds. These are ordinary
+/// distribution binaries with no frame pointers, so many frames are junk.
+const MANY_PROCESSES: &str = r#"
+    echo '#include <stdio.h>
+    int main() { for (int i = 0; i < 99; i++) printf("%d", i * i); }' > small.c
+    work() {
+        while ((SECONDS < $0)); do
+            gcc -O2 -c small.c -o /dev/null
+            python3.11d -S -c 'sorted(map(str, range(9000)))'
+        done
+    }
+    work & work; wait"#;
+
+fn source_lines(rig: &Rig, job: &str, file: &str) -> Result<()> {
+    let ours = median(
+        rig.wperf(&format!("analyze {file} --annotate --inlines --sample-display-row 999999")),
+    )?;
+    let perfs = median(rig.perf(&format!("report --stdio -n --sort srcline -i {file}")))?;
+    let samples = same_total(&ours.stdout, &perfs.stdout)?;
+    same_hottest_line(&ours.stdout, &perfs.stdout)?;
+    compare(&format!("Source lines, {job}, {samples} samples"), &ours, &perfs);
+    Ok(())
+}
+
+pub fn cpython(rig: &Rig) -> Result<()> {
+    let workload = ["sh", "-c", "timeout 2.5 python3.11d -c '10**10**100'; true"];
+    rig.perf_data("cpython.data", "-F 4000", &workload)?;
+    source_lines(rig, "CPython", "cpython.data")
+}
+
+/// The large program is a copy of wperf, at work on a copy of itself.
+pub fn rust(rig: &Rig) -> Result<()> {
+    rig.input("subject", || Ok(fs::copy(&rig.wperf, rig.folder.join("subject")).map(drop)?))?;
+    let script = "while ((SECONDS < 3)); do ./subject export seed.data -o seed.html; done";
+    rig.perf_data("seed.data", "-g -F 10000", &["./subject", "demo", "-g", "--disassemble"])?;
+    rig.perf_data("rust.data", "-F 4000", &["bash", "-c", script])?;
+    rig.perf_data("dwarf.data", "-F 4000 --call-graph dwarf", &["bash", "-c", script])?;
+    let job = format!("optimised Rust ({:.0} MB)", rig.size("subject")? / 1e6);
+    source_lines(rig, &job, "rust.data")?;
+
+    let ours = median(rig.wperf("analyze dwarf.data --view tree --inlines"))?;
+    let perfs =
+        median(rig.perf("report --stdio -n --inline --no-children -g caller -i dwarf.data"))?;
+    let samples = same_total(&ours.stdout, &perfs.stdout)?;
+    compare(
+        &format!("Call tree with inline frames, `--call-graph dwarf`, {samples} samples"),
+        &ours,
+        &perfs,
+    );
+    Ok(())
+}
+
+pub fn million(rig: &Rig) -> Result<()> {
+    let workload = |seconds| ["bash", "-c", MANY_PROCESSES, seconds];
+    rig.perf_data("million.data", "-g -F 20000 -m 512", &workload("50"))?;
+    rig.perf_data("tenth.data", "-g -F 20000 -m 512", &workload("5"))?;
+    rig.perf_data("zipped.data", "-g -F 20000 -m 512 -z", &workload("50"))?;
+    let mut record =
+        rig.wperf("record -q -e cpu-clock:u --call-graph fp -F 20000 --data own.data --");
+    rig.input("own.data", || once(record.args(workload("50"))).map(drop))?;
+
+    let ours = median(rig.wperf("analyze million.data"))?;
+    let perfs = median(rig.perf(&format!("{FUNCTION_TABLE} -i million.data")))?;
+    let samples = same_total(&ours.stdout, &perfs.stdout)?;
+    same_hottest_function(&ours.stdout, &perfs.stdout)?;
+    ensure!(samples > 1_000_000, "only {samples} samples were taken; is the machine busy?");
+    compare(&format!("Function table, {samples} samples with stacks"), &ours, &perfs);
+    let samplys = once(&mut rig.samply("import million.data --save-only -o samply.json"))?;
+    compare("The same, against samply's import, which finds no symbols", &ours, &samplys);
+
+    let tree = median(rig.wperf("analyze million.data --view tree"))?;
+    state(
+        "`--view tree` of that file",
+        format!("{tree}; {:.1}× the table's time", tree.wall / ours.wall),
+        "",
+    );
+    let tenth = median(rig.wperf("analyze tenth.data"))?;
+    state(&format!("Function table, {} samples", our_total(&tenth.stdout)?), tenth, "");
+
+    let own = median(rig.wperf("analyze own.data"))?;
+    let own_samples = our_total(&own.stdout)?;
+    compare(&format!("The same workload in our format, {own_samples} samples"), &own, &perfs);
+    let zipped_samples = our_total(&once(&mut rig.wperf("analyze zipped.data"))?.stdout)?;
+    let size = |file, samples: u64| {
+        rig.size(file).map(|size| format!("{:.1} bytes", size / samples as f64))
+    };
+    let (own, zipped) = (size("own.data", own_samples)?, size("zipped.data", zipped_samples)?);
+    state(
+        "Its size for each sample, symbols and code included, against `perf record -z`",
+        own,
+        zipped,
+    );
+    page(rig)
+}
+
+fn page(rig: &Rig) -> Result<()> {
+    let export = once(&mut rig.wperf("export own.data -o own.html"))?;
+    state("`export` of it as HTML", format!("{export}; {:.1} MB", rig.size("own.html")? / 1e6), "");
+    let web = toolchain::workspace().join("web");
+    let mut node = rig.program(&["node"]);
+    node.arg(web.join("test/drive.js"))
+        .arg(toolchain::program("chromium")?)
+        .args(["timing", "own.html"]);
+    state("That page in Chromium", once(&mut node)?.stdout.trim(), "");
+    Ok(())
+}
+
+pub fn spe(rig: &Rig) -> Result<()> {
+    rig.input("spe", || {
+        let folder = rig.folder.join("spe");
+        fs::create_dir_all(&folder)?;
+        toolchain::run(
+            toolchain::cargo().args(["run", "-qp", "wperf-story", "--"]).arg(folder).arg("5000000"),
+        )
+    })?;
+    let ours = median(rig.wperf("analyze spe/perf.data"))?;
+    let perfs = median(rig.perf("report --stdio -n -i spe/perf.data"))?;
+    let memory = median(rig.wperf("analyze spe/perf.data --view memory --json"))?;
+
+    let view: serde_json::Value = serde_json::from_str(&memory.stdout)?;
+    let group =
+        perfs.stdout.split("# Samples:").find(|group| group.contains("of event 'l1d-miss'"));
+    let misses: u64 = perf_rows(group.unwrap_or("")).map(|(count, _)| count).sum();
+    let our_misses = &view["total"]["l1"]["misses"];
+    ensure!(our_misses == misses, "wperf found {our_misses} L1 misses, and perf {misses}");
+    compare(&format!("{} SPE records", our_total(&ours.stdout)?), &ours, &perfs);
+    compare("`--view memory` of them, against the same", &memory, &perfs);
+    Ok(())
+}
