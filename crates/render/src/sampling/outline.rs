@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use wperf_analysis::{CallTree, EventTally, Outline, OutlineRow};
+use wperf_analysis::{CallTree, Cost, EventTally, Outline, OutlineRow};
 
 use super::Report;
 use super::run_facts::banner;
@@ -10,8 +10,8 @@ use crate::number::six_digits;
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
 
-/// Deeper rows show their depth as a number, so that they stay on the screen.
-const MAX_INDENT: usize = 40;
+/// Rows that would begin further in show their depth as a number, so that they stay on the screen.
+const MAX_INDENT: usize = 72;
 
 /// Which way to read the stacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -68,29 +68,58 @@ fn rows(report: &Report, event: &EventTally, view: Direction, min_percent: f64) 
 
 /// A section for each event, without the branches below `min_percent`.
 pub fn outline_text(report: &Report, view: Direction, min_percent: f64) -> String {
-    let (title, marker) = match view {
+    let (title, arrow) = match view {
         Direction::Tree => ("call tree", ""),
         Direction::Callers => ("callers", "<- "),
     };
     let section = |event: &&EventTally| {
+        let percent = |cost: Cost| match cost.samples {
+            0 => String::new(),
+            _ => format!("{:.2}", cost.percent_of(event.total)),
+        };
         let mut table =
             Table::new(&[("total", Right), ("self", Right), ("count", Right), ("symbol", Left)]);
-        for row in rows(report, event, view, min_percent) {
-            let percent = |cost: wperf_analysis::Cost| match cost.samples {
-                0 => String::new(),
-                _ => format!("{:.2}", cost.percent_of(event.total)),
-            };
-            let indent = "| ".repeat(row.depth.min(MAX_INDENT));
-            let depth =
-                if row.depth > MAX_INDENT { format!("[{}] ", row.depth) } else { "".into() };
-            let marker = if row.depth == 0 { "" } else { marker };
-            let label = format!("{indent}{depth}{marker}{}", report.names.symbol(row.function));
+        let rows = rows(report, event, view, min_percent);
+        for (row, guides) in rows.iter().zip(guides(&rows)) {
+            let arrow = if row.depth == 0 { "" } else { arrow };
+            let label = format!("{guides}{arrow}{}", report.names.symbol(row.function));
             table.row([percent(row.total), percent(row.own), row.total.samples.to_string(), label]);
         }
         let title = format!("{title} down to {min_percent}%");
         format!("{}{table}", banner(report.profile(), event, &title))
     };
     report.events().iter().map(section).collect::<Vec<_>>().join("\n")
+}
+
+/// What goes before each row's name. Lines join siblings; an only child moves in by one column,
+/// since most of a deep stack is a chain of those.
+fn guides(rows: &[OutlineRow]) -> Vec<String> {
+    let mut has_later_sibling = vec![false; rows.len()];
+    let mut last_at_depth: Vec<usize> = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
+        if let Some(&sibling) = last_at_depth.get(row.depth) {
+            has_later_sibling[sibling] = true;
+        }
+        last_at_depth.truncate(row.depth);
+        last_at_depth.push(index);
+    }
+    let mut above: Vec<&str> = Vec::new();
+    let guide = |(row, has_later): (&OutlineRow, bool)| {
+        let (own, beneath) = match (has_later, above.len() > row.depth) {
+            _ if row.depth == 0 => ("", ""),
+            (true, _) => ("|- ", "|  "),
+            (false, true) => ("`- ", "   "),
+            (false, false) => (" ", " "),
+        };
+        above.truncate(row.depth);
+        let guide = above.concat() + own;
+        above.push(beneath);
+        match guide.get(..MAX_INDENT) {
+            Some(start) => format!("{start}[{}] ", row.depth),
+            None => guide,
+        }
+    };
+    rows.iter().zip(has_later_sibling).map(guide).collect()
 }
 
 /// The same rows as [`outline_text`] shows.

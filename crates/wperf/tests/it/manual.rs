@@ -1,0 +1,39 @@
+//! Runs the Linux commands of the walk-through, as they stand in the manual.
+#![cfg(target_os = "linux")]
+
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+use wperf_testkit::{program, scratch, workspace};
+
+#[test]
+fn the_cpython_walk_through_works() {
+    let Some(_) = program("python3.11d") else { return };
+    let folder = scratch();
+    let programs = Path::new(env!("CARGO_BIN_EXE_wperf")).parent().unwrap();
+    let path = format!("{}:{}", programs.display(), env::var("PATH").unwrap());
+    let page = fs::read_to_string(workspace().join("docs/cpython.md")).unwrap();
+
+    let mut printed = String::new();
+    for (kind, script) in page.split("```").filter_map(|block| block.split_once('\n')) {
+        // A machine without the hardware must say so.
+        let excuse = match kind {
+            "sh" => None,
+            "sh needs-pmu" => Some("PMU"),
+            "sh needs-spe" => Some("SPE is not supported"),
+            _ => continue,
+        };
+        let mut shell = Command::new("bash");
+        shell.args(["-ec", script]).current_dir(folder.path()).env("PATH", &path);
+        let output = shell.env("BROWSER", "true").env_remove("DEBUGINFOD_URLS").output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let is_excused = excuse.is_some_and(|excuse| stderr.contains(excuse));
+        assert!(output.status.success() || is_excused, "{script}\n{stderr}");
+        printed += &String::from_utf8_lossy(&output.stdout);
+    }
+    for shown in ["task-clock", "x_mul\n", "longobject.c", "disassembled_line", "<- k_mul"] {
+        assert!(printed.contains(shown), "{shown} in {printed}");
+    }
+    assert!(folder.path().join("wperf.html").exists() && folder.path().join("live.data").exists());
+}
