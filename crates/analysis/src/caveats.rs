@@ -85,8 +85,8 @@ fn cut(profile: &Profile, tally: &Tally) -> Option<String> {
     let cut: u64 = stacks.filter(|(id, _)| is_cut[id.index()]).map(|(_, cost)| cost.samples).sum();
     (cut > 0).then(|| {
         format!(
-            "{cut} of {} call stacks are cut short of their outermost callers; if that matters, \
-             record with -g and a larger --stack-size",
+            "{cut} of {} call stacks are cut short of their outermost callers: they are deeper \
+             than --stack-size, or go through code with no unwind table or frame pointer",
             tally.sample_count()
         )
     })

@@ -89,7 +89,8 @@ fn command(node: &Node) -> Result<Command, PlanError> {
         Some(args) => command.args(split(args, "args")?),
         None => command,
     };
-    let setters: [(&str, fn(Command, String) -> Command); 5] = [
+    type Setter = fn(Command, String) -> Command;
+    let setters: [(&str, Setter); 5] = [
         ("end_of_options", Command::end_of_options),
         ("stdout", Command::stdout),
         ("stderr", Command::stderr),

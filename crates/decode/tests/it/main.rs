@@ -1,4 +1,5 @@
 //! The decoders, on real files, assembled bytes and damaged copies of both.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod counts;
 mod perf;

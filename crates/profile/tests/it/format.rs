@@ -25,8 +25,8 @@ fn recording() -> (Vec<u8>, Profile, Vec<Sample>) {
             .map(|index| {
                 let end = if index % 7 == 0 { StackEnd::Cut } else { StackEnd::Root };
                 let stack = profile.intern_stack(frame(index % 5, Role::Sampled), &callers, end);
-                let mut operation = Operation::default();
-                operation.data_address = (index % 2 == 0).then_some(u64::MAX - index);
+                let data_address = (index % 2 == 0).then_some(u64::MAX - index);
+                let operation = Operation { data_address, ..Operation::default() };
                 Sample {
                     load_bias: placement.bias(),
                     thread: (index % 3 != 0).then_some(thread),

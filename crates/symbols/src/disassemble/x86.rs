@@ -88,7 +88,7 @@ fn respell(instruction: &Instruction, mnemonic: String, mut operands: String) ->
             operands.replace_range(.."$0x1, ".len(), "");
         }
         Imul if instruction.op_count() == 3 && operands.matches(", ").count() == 1 => {
-            operands += &operands[operands.find(", ").unwrap_or(0)..].to_owned();
+            operands.extend_from_within(operands.find(", ").unwrap_or(0)..);
         }
         _ if instruction.is_string_instruction() => {
             operands = operands.replace("(%rdi)", "%es:(%rdi)")

@@ -1,5 +1,7 @@
 //! What every command is given to work with.
 
+use std::path::PathBuf;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context as _;
@@ -43,12 +45,25 @@ impl Context {
             heard.request();
             if first_heard.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
                 // What has been written is a valid recording, and a launched target ends with us.
-                #[expect(clippy::exit, reason = "the main thread may be stuck, as in a download")]
+                #[allow(clippy::exit, reason = "the main thread may be stuck, as in a download")]
                 std::process::exit(INTERRUPTED);
             }
         };
         Stop::sparing_nohup(|| ctrlc::set_handler(on_signal))
             .context("cannot listen for Ctrl-C")?;
+        if let Some(file) = std::env::var_os("WPERF_STOP_FILE") {
+            stop_when_there_is(file.into(), stop.clone());
+        }
         Ok(stop)
     }
+}
+
+/// For editors on Windows, which cannot send Ctrl-C to a program that has no console.
+fn stop_when_there_is(file: PathBuf, stop: Stop) {
+    thread::spawn(move || {
+        while !file.exists() {
+            thread::sleep(Duration::from_millis(50));
+        }
+        stop.request();
+    });
 }

@@ -20,7 +20,7 @@ fn the_cpython_walk_through_works() {
         // A machine without the hardware must say so.
         let excuse = match kind {
             "sh" => None,
-            "sh needs-pmu" => Some("PMU"),
+            "sh needs-pmu" => Some("not supported"),
             "sh needs-spe" => Some("SPE is not supported"),
             _ => continue,
         };

@@ -49,6 +49,17 @@ fn ctrl_c_reaches_the_target_too_and_still_gives_the_report() {
 }
 
 #[test]
+fn a_stop_file_acts_as_ctrl_c() {
+    let Some(rig) = Rig::new() else { return };
+    let mut command = rig.wperf("record --json -- ./workload spin=50000");
+    let recorder = Running::start(command.env("WPERF_STOP_FILE", "stop"));
+    rig.await_samples(200);
+    std::fs::write(rig.path("stop"), "").unwrap();
+    assert_eq!(recorder.report().top(), "spin");
+    assert_eq!(rig.recording().profile.run.outcome.ending, Some(Ending::Interrupted));
+}
+
+#[test]
 fn under_nohup_a_hangup_ends_nothing() {
     let Some(rig) = Rig::new() else { return };
     let mut command = rig.wperf_through(&["nohup"], "record --json -- ./workload await=end");
