@@ -113,17 +113,19 @@ fn install() -> Result<PathBuf> {
         let mut create = toolchain::conda_create(&prefix);
         toolchain::run(
             create
-                .args(["--platform", "win-64", "--no-deps", "python=3.12"])
+                .args(["--platform", "win-64", "--no-deps", "python=3.12", "libzlib"])
                 .env("CONDA_OVERRIDE_WIN", "10"),
         )?;
-        // Installing rewrites a path inside the PDBs, which corrupts them. The package itself will do.
-        let mut records =
-            fs::read_dir(prefix.join("conda-meta"))?.flatten().map(|entry| entry.path());
-        let record = records.find(|path| path.extension().is_some_and(|kind| kind == "json"));
-        let record: Value =
-            serde_json::from_slice(&fs::read(record.context("Python was not installed")?)?)?;
-        let package =
-            record["extracted_package_dir"].as_str().context("the package has no folder")?;
-        toolchain::run(Command::new("cp").arg("-rT").arg(package).arg(folder))
+        // Installing rewrites a path inside the PDBs, which corrupts them. The packages will do.
+        for entry in fs::read_dir(prefix.join("conda-meta"))? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|kind| kind == "json") {
+                let record: Value = serde_json::from_slice(&fs::read(path)?)?;
+                let package =
+                    record["extracted_package_dir"].as_str().context("a package has no folder")?;
+                toolchain::run(Command::new("cp").arg("-rT").arg(package).arg(folder))?;
+            }
+        }
+        Ok(())
     })
 }

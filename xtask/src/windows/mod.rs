@@ -87,6 +87,7 @@ fn test(arguments: &[String]) -> Result<()> {
         [] => cargo.args(EVERY_PACKAGE),
         _ => cargo.args(arguments),
     };
+    cargo.env("WPERF_TOOLS", format!("Z:{}", toolchain::tools().display()));
     // Linux's compilers and profilers cannot be had under Wine, so their tests must be free to skip.
     toolchain::run(cargo.env_remove("CI"))
 }

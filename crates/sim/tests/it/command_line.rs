@@ -65,6 +65,17 @@ fn without_a_driver_all_but_the_hardware_events_works() {
 }
 
 #[test]
+fn a_driver_of_an_unknown_version_stops_only_what_needs_it() {
+    let scratch = wperf_testkit::scratch();
+    let newer = |line| sim(scratch.path(), "version=5.5.0", line);
+    assert!(wperf_testkit::run(&mut newer("list")).contains("ld_spec"));
+    assert!(wperf_testkit::run(&mut newer("doctor")).contains("--allow-unknown-driver"));
+    assert!(failure(&mut newer("stat -e ld_spec -c 0 sleep 0.1")).contains("version 5.5.0"));
+    let risked = json(&mut newer("stat -e ld_spec -c 0 sleep 0.1 --json --allow-unknown-driver"));
+    assert!(risked["warnings"].to_string().contains("may be wrong"), "{risked}");
+}
+
+#[test]
 fn stat_gives_metrics_and_a_timeline() {
     let scratch = wperf_testkit::scratch();
     let stat = json(&mut sim(

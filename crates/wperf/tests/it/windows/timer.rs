@@ -38,10 +38,13 @@ fn an_attached_process_is_found_by_id_or_name_and_carries_on() {
     let program = scratch.path().join(format!("{name}.exe"));
     fs::copy(std::env::current_exe().unwrap(), &program).unwrap();
     let target = Running::beating(&program, scratch.path());
+    let pdb = std::env::current_exe().unwrap().with_extension("pdb");
     for choice in [["--pid", &target.0.id().to_string()], ["--image_name", &name.to_uppercase()]] {
         run(wperf(scratch.path())
             .args(["sample", "-e", "cpu-clock", "-g", "--timeout", "1"])
-            .args(choice));
+            .args(choice)
+            .arg("--pdb_file")
+            .arg(&pdb));
         let functions = ranking(scratch.path(), &["--module", &format!("{name}.exe")]);
         assert!(functions[0].ends_with("roles::hot"), "{functions:?}");
         assert!(beats_within(scratch.path(), PATIENCE));
