@@ -43,7 +43,8 @@ pub fn check(wine: &Wine, wperf: &Path) -> Result<()> {
     check_hot_spot(&document)?;
 
     interrupt(
-        on_windows(&["record", "-g", "--json", "--data", "stacks.data"]).args(BUSY_PYTHON),
+        on_windows(&["record", "-g", "--annotate", "--json", "--data", "stacks.data"])
+            .args(BUSY_PYTHON),
         &scratch.path().join("stacks.data"),
     )?;
     let stacks =
@@ -85,7 +86,7 @@ fn check_stacks(folded: &str) -> Result<()> {
             .sum()
     };
     ensure!(
-        total("") > 0 && total("Py_Main") * 10 >= total("") * 9,
+        total("") > 0 && total("Py_RunMain") * 10 >= total("") * 9,
         "the stacks are cut:\n{folded}"
     );
     Ok(())
@@ -98,11 +99,10 @@ fn interrupt(record: &mut Command, recording: &Path) -> Result<()> {
     while !recording.exists() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(100));
     }
-    std::thread::sleep(Duration::from_secs(5));
+    std::thread::sleep(Duration::from_secs(8));
     toolchain::run(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]))?;
     let document: Value = serde_json::from_str(&text(child.wait_with_output()?)?)?;
-    ensure!(document["sampling"]["samples_generated"].as_u64() > Some(0), "{document}");
-    Ok(())
+    check_hot_spot(&document)
 }
 
 /// The folder of `python.exe`.

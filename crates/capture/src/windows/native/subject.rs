@@ -25,6 +25,8 @@ pub struct NativeSubject {
     child: Option<Child>,
     /// The process, and then its living descendants.
     family: Vec<Arc<NativeProcess>>,
+    /// The hosts of their consoles and what those start, which are children but no part of them.
+    consoles: Vec<NativeProcess>,
     /// The times of the descendants that have ended.
     departed: CpuTimes,
     last_census: Option<Instant>,
@@ -81,17 +83,39 @@ impl NativeSubject {
     }
 
     fn forget_the_ended(&mut self) {
+        self.consoles.retain(|process| process.wait(Duration::ZERO).is_none());
         let has_ended = |process: &mut Arc<NativeProcess>| process.wait(Duration::ZERO).is_some();
         for process in self.family.extract_if(self.family.len().min(1).., has_ended) {
             self.departed = sum(self.departed, process.times().1);
         }
     }
 
+    fn is_console(&self, id: u32) -> bool {
+        self.consoles.iter().any(|process| process.id() == id)
+    }
+
+    fn is_new(&self, id: u32) -> bool {
+        self.member(id).is_none() && !self.is_console(id)
+    }
+
+    fn adopt(&mut self, process: NativeProcess, parent: Option<u32>) {
+        if names_image("conhost", process.name()) || parent.is_some_and(|id| self.is_console(id)) {
+            self.consoles.push(process);
+        } else {
+            self.family.push(Arc::new(process));
+        }
+    }
+
     fn adopt_from_job(&mut self) {
-        for id in self.child.iter().flat_map(|child| child.job.process_ids()) {
-            if self.member(id).is_none() {
-                self.family.extend(NativeProcess::open(id).map(Arc::new));
-            }
+        let mut ids = self.child.as_ref().map(|child| child.job.process_ids()).unwrap_or_default();
+        ids.retain(|&id| self.is_new(id));
+        let mut rows = None;
+        for process in ids.into_iter().flat_map(NativeProcess::open) {
+            // Listing the parents is slow, and is of use only where there is a console.
+            let rows =
+                (!self.consoles.is_empty()).then(|| &*rows.get_or_insert_with(process::list));
+            let row = rows.and_then(|rows| rows.iter().find(|row| row.id == process.id()));
+            self.adopt(process, row.map(|row| row.parent));
         }
     }
 
@@ -102,11 +126,11 @@ impl NativeSubject {
         self.last_census = Some(Instant::now());
         for row in process::list() {
             // A process that is older than its parent is the child of an earlier holder of that ID.
-            if let (None, Some(parent)) = (self.member(row.id), self.member(row.parent))
+            if let Some(parent) = self.member(row.parent).filter(|_| self.is_new(row.id))
                 && let Ok(process) = NativeProcess::open(row.id)
                 && process.times().0 >= parent.times().0
             {
-                self.family.push(Arc::new(process));
+                self.adopt(process, Some(row.parent));
             }
         }
     }
@@ -145,14 +169,7 @@ impl Subject for NativeSubject {
             Some(_) => self.adopt_from_job(),
             None => self.adopt_by_parent(),
         }
-        // The host of a console is a child of its program, but no part of it.
-        let is_wanted = |index: usize, name: &str| index == 0 || !names_image("conhost", name);
-        let wanted = self
-            .family
-            .iter()
-            .enumerate()
-            .filter(|(index, process)| is_wanted(*index, process.name()));
-        wanted.map(|(_, process)| process.clone() as _).collect()
+        self.family.iter().map(|process| process.clone() as _).collect()
     }
 
     fn cpu_times(&self) -> Option<CpuTimes> {
