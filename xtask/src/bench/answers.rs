@@ -23,7 +23,7 @@ pub fn perf_rows(report: &str) -> impl Iterator<Item = (u64, &str)> {
 }
 
 pub fn same_total(ours: &str, perfs: &str) -> Result<u64> {
-    let (ours, perfs) = (our_total(ours)?, perf_rows(perfs).map(|(count, _)| count).sum());
+    let (ours, perfs): (u64, u64) = (our_total(ours)?, perf_rows(perfs).map(|row| row.0).sum());
     ensure!(ours == perfs, "wperf found {ours} samples, and perf {perfs}");
     Ok(ours)
 }
