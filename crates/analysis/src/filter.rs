@@ -43,6 +43,9 @@ pub enum FilterError {
         /// Some names that would do.
         known: String,
     },
+    /// There is nothing to filter.
+    #[error("filters choose samples, and this file holds only counts; leave them out")]
+    OnlyCounts,
     /// The source does not record that at all.
     #[error("the samples in this recording have no {0}, so they cannot be filtered by it")]
     NotRecorded(&'static str),
@@ -120,6 +123,9 @@ impl<'a> Filtered<'a> {
     /// The number of samples before filtering, unless the filter could not have matched any.
     pub fn finish(self, profile: &Profile) -> Result<u64, FilterError> {
         let filter = self.filter;
+        if profile.holds_only_counts() && !filter.is_empty() {
+            return Err(FilterError::OnlyCounts);
+        }
         if self.seen == 0 {
             return Ok(0);
         }
@@ -160,7 +166,8 @@ impl<'a> Filtered<'a> {
                 .time
                 .as_ref()
                 .is_none_or(|time| sample.time.is_some_and(|at| time.contains(&at)))
-            && spe.is_none_or(|test| sample.operation.as_deref().is_some_and(|what| test.keeps(what)))
+            && spe
+                .is_none_or(|test| sample.operation.as_deref().is_some_and(|what| test.keeps(what)))
     }
 }
 

@@ -50,8 +50,7 @@ impl<'a> Merger<'a> {
 
     /// Ends one input. Its warnings are kept, after `name`.
     pub fn finish_input(&mut self, name: &str, input: Profile) -> Result<(), MergeError> {
-        // The counts beside SPE samples describe only the sampling.
-        if input.counts.is_some() && input.stacks.is_empty() {
+        if input.holds_only_counts() {
             return Err(MergeError::Counts);
         }
         if self.runs.len() + input.runs().count() > usize::from(u16::MAX) {

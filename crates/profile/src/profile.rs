@@ -65,6 +65,11 @@ impl Profile {
         }
     }
 
+    /// Whether it is the result of counting. SPE has counts too, beside its sampled events.
+    pub fn holds_only_counts(&self) -> bool {
+        self.counts.is_some() && self.events.is_empty()
+    }
+
     /// The facts of every run: one, unless the profile was merged.
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         std::iter::once(&self.run).chain(&self.other_runs)

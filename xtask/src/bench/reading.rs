@@ -41,14 +41,18 @@ pub fn cpython(rig: &Rig) -> Result<()> {
     source_lines(rig, "CPython", "cpython.data")
 }
 
-/// The large program is a copy of wperf, at work on a copy of itself.
 pub fn rust(rig: &Rig) -> Result<()> {
-    rig.input("subject", || Ok(fs::copy(&rig.wperf, rig.folder.join("subject")).map(drop)?))?;
-    let script = "while ((SECONDS < 3)); do ./subject export seed.data -o seed.html; done";
-    rig.perf_data("seed.data", "-g -F 10000", &["./subject", "demo", "-g", "--disassemble"])?;
-    rig.perf_data("rust.data", "-F 4000", &["bash", "-c", script])?;
-    rig.perf_data("dwarf.data", "-F 4000 --call-graph dwarf", &["bash", "-c", script])?;
-    let job = format!("optimised Rust ({:.0} MB)", rig.size("subject")? / 1e6);
+    let ripgrep = toolchain::tool_folder("ripgrep", |folder| {
+        let mut cargo = toolchain::cargo();
+        cargo.args(["install", "--quiet", "ripgrep@14.1.1", "--root"]).arg(folder);
+        toolchain::run(cargo.env("CARGO_PROFILE_RELEASE_DEBUG", "true"))
+    })?;
+    fs::copy(ripgrep.join("bin/rg"), rig.folder.join("rg"))?;
+    let search = r"./rg -j1 --json -i '\b\w+_(lock|init)\w*\s*\(' /usr/include >/dev/null";
+    let script = format!("while ((SECONDS < 3)); do {search}; done");
+    rig.perf_data("rust.data", "-F 4000", &["bash", "-c", &script])?;
+    rig.perf_data("dwarf.data", "-F 4000 --call-graph dwarf", &["bash", "-c", &script])?;
+    let job = format!("ripgrep ({:.0} MB)", rig.size("rg")? / 1e6);
     source_lines(rig, &job, "rust.data")?;
 
     let ours = median(rig.wperf("analyze dwarf.data --view tree --inlines"))?;

@@ -32,6 +32,10 @@ pub enum Counted {
     Mean(Mean),
 }
 
+pub fn is_repeatable(event: &str) -> bool {
+    event.split(':').next().is_some_and(|plain| REPEATABLE.contains(&plain))
+}
+
 /// The events that were counted in every round. Timelines are summed.
 pub fn totals(counts: &Counts) -> IndexMap<String, Counted> {
     let mut totals = IndexMap::new();
@@ -112,7 +116,7 @@ fn judge(name: &str, threshold: Threshold, before: Mean, after: Mean) -> Verdict
         // A value in a unit, such as milliseconds, is no count of chance events.
         let floor = if name.ends_with(')') { DRIFT * before.value } else { floor };
         threshold.estimated(before, after).max(floor)
-    } else if name.split(':').next().is_some_and(|plain| REPEATABLE.contains(&plain)) {
+    } else if is_repeatable(name) {
         floor
     } else {
         return Verdict::Unjudged;

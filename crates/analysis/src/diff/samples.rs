@@ -26,10 +26,12 @@ pub fn compare(
     for name in names {
         let runs = [before, after].map(|side| side.iter().filter_map(|run| run.events.get(name)));
         let runs = runs.map(Vec::from_iter);
+        if runs.iter().flatten().all(|run| run.total.samples == 0) {
+            continue;
+        }
         if runs[0].len() + runs[1].len() < before.len() + after.len() {
-            warnings.push(format!(
-                "runs that have no samples of {name} are left out of its comparison"
-            ));
+            warnings
+                .push(format!("runs that did not sample {name} are left out of its comparison"));
         }
         let Some(unit) = runs[0].first().zip(runs[1].first()).map(|(run, _)| run.unit) else {
             continue;
@@ -98,7 +100,7 @@ impl Sides<'_> {
         functions.sort_by(|a, b| self.rank(&a.change, &b.change));
         let mut total = self.change(Threshold::for_rows(1), |run| Some(run.total));
         if self.basis() == Basis::Share {
-            total.verdict = Verdict::Unjudged;
+            total.verdict = judge_total_of_one_run(name, &total);
         }
         let tree = TreeDiff::new(&self.runs);
         EventDiff {
@@ -161,7 +163,7 @@ impl Sides<'_> {
 }
 
 fn judge_share(threshold: Threshold, before: &Measure, after: &Measure) -> Verdict {
-    let (n, m) = (before.whole.samples as f64, after.whole.samples as f64);
+    let [n, m] = [before, after].map(|side| side.whole.samples.max(1) as f64);
     let share = (before.share() * n + after.share() * m) / (n + m);
     let odds_scale = share * (1.0 - share);
     let sampling = threshold.known(odds_scale * (1.0 / n + 1.0 / m));
@@ -175,6 +177,16 @@ fn judge_share(threshold: Threshold, before: &Measure, after: &Measure) -> Verdi
     } else {
         Verdict::Same
     }
+}
+
+/// The whole has no share to judge, so only an event that repeats from run to run can be judged.
+fn judge_total_of_one_run(event: &str, &Change { before, after, .. }: &Change) -> Verdict {
+    if !super::counts::is_repeatable(event) {
+        return Verdict::Unjudged;
+    }
+    let variance = |side: Amount| side.cost.powi(2) / side.samples.max(1) as f64;
+    let noise = Threshold::for_rows(1).known(variance(before) + variance(after));
+    Verdict::of(after.cost - before.cost, noise.max(COST_DRIFT * before.cost))
 }
 
 fn judge_cost(threshold: Threshold, before: &Measure, after: &Measure) -> Verdict {

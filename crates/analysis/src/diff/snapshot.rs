@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use wperf_profile::WeightUnit;
+use wperf_profile::{EventKind, WeightUnit};
 
 use super::counts::{self, Counted};
 use crate::{CallTree, Cost, EventTally, FunctionId, FunctionTable, Line, Names, Tally};
@@ -17,7 +17,7 @@ pub struct Snapshot {
     pub(super) warnings: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Sampled {
     pub unit: WeightUnit,
     pub total: Cost,
@@ -48,9 +48,14 @@ impl Snapshot {
     /// The run that `tally` holds. `name` is what messages call it.
     pub fn new(name: String, names: &Names, tally: &Tally, warnings: Vec<String>) -> Self {
         let profile = names.profile();
-        let events: IndexMap<_, _> = (tally.whole_events(profile).iter())
+        let mut events: IndexMap<_, _> = (tally.whole_events(profile).iter())
             .map(|event| (event.name.to_owned(), sampled(names, &event.tally)))
             .collect();
+        // An event that never fired was still measured.
+        for event in profile.events.since(0).filter(|event| event.kind != EventKind::Spe) {
+            let silent = || Sampled { unit: event.unit, ..Sampled::default() };
+            events.entry(event.name.clone()).or_insert_with(silent);
+        }
         // The counts beside SPE samples describe only the sampling.
         let counts = profile.counts.as_ref().filter(|_| events.is_empty()).map(counts::totals);
         let kernel_mode = profile.run.kernel_mode;
@@ -95,15 +100,33 @@ fn line_key(line: Line, declared: Option<Line>) -> LineKey {
 /// The function's symbol, less what a rebuild may change: the program's file name, a library's
 /// version, and the compiler's marks on specialised copies.
 fn stable_symbol(names: &Names, function: FunctionId) -> String {
-    const COPY_MARKS: [&str; 6] =
-        [".llvm.", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".cold"];
     let (profile, function) = (names.profile(), names.function(function));
-    let mark = COPY_MARKS.iter().filter_map(|mark| function.name.find(mark)).min();
-    let name = &function.name[..mark.unwrap_or(function.name.len())];
+    let name = without_copy_marks(function.name);
     let module = profile.modules[function.module].name();
     if module.is_empty() || profile.runs().any(|run| run.main_module == Some(function.module)) {
         return name.into();
     }
     let module = module.find(".so.").map_or(module, |at| &module[..at + ".so".len()]);
     format!("{name}:{module}")
+}
+
+/// `solve` for `solve.isra.0.cold`. Go and Java have dots in their names, so marks must be whole.
+fn without_copy_marks(mut name: &str) -> &str {
+    const NUMBERED: [&str; 6] = ["llvm", "constprop", "isra", "part", "lto_priv", "cold"];
+    fn numbered(name: &str) -> Option<&str> {
+        let (rest, number) = name.rsplit_once('.')?;
+        let (rest, mark) = rest.rsplit_once('.')?;
+        (number.bytes().all(|byte| byte.is_ascii_digit()) && NUMBERED.contains(&mark))
+            .then_some(rest)
+    }
+    while let Some(rest) = name.strip_suffix(".cold").or_else(|| numbered(name)) {
+        name = rest;
+    }
+    name
+}
+
+#[test]
+fn only_whole_marks_are_removed() {
+    let names = ["f.isra.0.cold", "f.part.1.constprop.2", "main.coldStart", "a.part.b"];
+    assert_eq!(names.map(without_copy_marks), ["f", "f", "main.coldStart", "a.part.b"]);
 }

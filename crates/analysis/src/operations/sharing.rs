@@ -25,6 +25,7 @@ pub struct Sharing {
     merged: usize,
     operations: u64,
     attributed: u64,
+    has_stores: bool,
 }
 
 /// What one instruction did at one address, on one thread and core.
@@ -104,6 +105,7 @@ impl SampleSink for Sharing {
             // `perf mem` writes 0 where the hardware gave no address.
             let Some(address) = operation.data_address.filter(|&at| at != 0) else { continue };
             self.operations += 1;
+            self.has_stores |= operation.kind.is_some_and(|kind| kind.writes() && !kind.reads());
             if sample.thread.is_some() || sample.core.is_some() {
                 self.attributed += 1;
                 self.accesses.push(Access::new(profile, sample, operation, address));
@@ -117,6 +119,11 @@ impl SampleSink for Sharing {
 }
 
 impl Sharing {
+    /// Whether any plain store was sampled. If none was, they may have been filtered out.
+    pub fn has_stores(&self) -> bool {
+        self.has_stores
+    }
+
     /// The number of loads and stores that had a data address.
     pub fn operations(&self) -> u64 {
         self.operations

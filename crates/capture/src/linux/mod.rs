@@ -27,16 +27,17 @@ use self::overflow::OverflowSampler;
 use self::perf_event::{Denial, EventFd, OpenError, Scope};
 pub use self::subject::Subject;
 use self::timer::{Clock, TimerSampler};
-use crate::{BackendError, spe};
 use crate::machine::sysfs::ResolveError;
 use crate::sampling::{Prepared, Request, Sampler};
 use crate::target::{Target, TargetError};
+use crate::{BackendError, spe};
 
 /// Samples on Linux.
 pub struct LinuxSampler;
 
 impl Sampler for LinuxSampler {
     fn prepare(&self, request: &Request) -> Result<Box<dyn Prepared>, BackendError> {
+        sys::survive_file_limit();
         Ok(match timer_clock(request)? {
             Some(clock) => Box::new(TimerSampler::prepare(request, clock)?),
             None => Box::new(OverflowSampler::prepare(request)?),

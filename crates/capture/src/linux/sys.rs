@@ -117,3 +117,10 @@ pub fn keep_ignored<T>(signal: i32, action: impl FnOnce() -> T) -> T {
     }
     result
 }
+
+/// Makes a write past `ulimit -f` fail instead of killing us. An exec undoes this.
+pub fn survive_file_limit() {
+    extern "C" fn nothing(_: i32) {}
+    // SAFETY: the handler does nothing.
+    unsafe { libc::signal(libc::SIGXFSZ, nothing as extern "C" fn(i32) as libc::sighandler_t) };
+}

@@ -141,6 +141,16 @@ impl Plan {
             format!("the labels '{twin}' and '{label}' would share a folder on some systems")
         } else if let Some(file) = step.redirected().find(|file| !names::stays_inside(file)) {
             format!("'{file}' is not in the label's folder; name a file with no leading / or ..")
+        } else if let Some(file) = (step.subcommand.output.as_deref())
+            .filter(|file| !file.starts_with('/') && !names::stays_inside(file))
+        {
+            format!("'{file}' is not in the label's folder; name it with no .., or in full")
+        } else if *phase == Phase::Main
+            && step.subcommand.name == "stat"
+            && command.attach.unwrap_or(step.subcommand.wants_attaching)
+            && step.subcommand.words.iter().any(|word| word == "-r" || word.starts_with("--repeat"))
+        {
+            "the workload runs once, so `stat -r` needs a program of its own in `args`".into()
         } else if let Some(file) = self.overwritten_by(step) {
             format!("'{file}' would be written twice in the folder '{label}'; choose another name")
         } else if command.attach == Some(true) && *phase != Phase::Main {

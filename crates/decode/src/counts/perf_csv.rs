@@ -27,7 +27,7 @@ pub fn parse(text: &str) -> StatOutput {
             output.skip(line);
         }
     }
-    output.finish()
+    output.split_repeats().finish()
 }
 
 /// A line that holds only a second comment has empty fields where the count would be.

@@ -23,7 +23,7 @@ pub fn parse(text: &str) -> StatOutput {
             }
         }
     }
-    output.finish()
+    output.split_repeats().finish()
 }
 
 fn is_count(text: &str) -> bool {

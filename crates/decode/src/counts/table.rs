@@ -158,6 +158,22 @@ impl StatOutput {
         Self { tool, ..Self::default() }
     }
 
+    /// Runs appended from standard error have no heading, and show only as rows that repeat.
+    pub(super) fn split_repeats(mut self) -> Self {
+        let [Table { line, rows, .. }] = &self.tables[..] else { return self };
+        let same = |a: &Row, b: &Row| {
+            a.time.is_none() && (&a.place, &a.cgroup, &a.event) == (&b.place, &b.cgroup, &b.event)
+        };
+        if let Some(len) = (1..rows.len()).find(|&at| same(&rows[at], &rows[0]))
+            && rows.len().is_multiple_of(len)
+            && rows.iter().zip(&rows[len..]).all(|(a, b)| same(a, b))
+        {
+            let table = |rows: &[Row]| Table { line: *line, rows: rows.into(), ..Table::default() };
+            self.tables = rows.chunks(len).map(table).collect();
+        }
+        self
+    }
+
     /// Begins a table at `line`.
     pub(super) fn begin(&mut self, line: usize) {
         self.tables.push(Table { line, ..Table::default() });

@@ -103,6 +103,11 @@ pub fn read(text: &str, sink: &mut dyn SampleSink) -> Result<Profile, Error> {
         return Ok(profile);
     }
 
+    let places = ["/warnings", "/sampling/warnings"];
+    let held = documents.iter().flat_map(|document| places.map(|at| document.pointer(at)));
+    for warning in held.flatten().filter_map(Value::as_array).flatten().filter_map(Value::as_str) {
+        profile.warn(warning);
+    }
     let pointer = if kind == Kind::Spe { "/sampling/sampling" } else { "/sampling" };
     let samplings = documents.iter().filter_map(|document| document.pointer(pointer));
     let samplings: Result<Vec<_>, _> = samplings.map(Sampling::deserialize).collect();

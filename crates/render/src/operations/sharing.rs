@@ -27,6 +27,8 @@ pub struct SharingView<'a> {
     operations: u64,
     /// Those whose thread or core is known.
     attributed: u64,
+    #[serde(skip)]
+    has_stores: bool,
     /// How many lines have each verdict, listed or not.
     verdicts: Vec<VerdictCount>,
     /// First those that threads fight over, by total latency, and then the harmless ones.
@@ -103,6 +105,7 @@ struct UseCounts {
 /// The view of what `sink` has taken.
 pub fn sharing<'a>(sink: &mut Sharing, selection: &Selection<'a>) -> SharingView<'a> {
     let (operations, attributed) = (sink.operations(), sink.attributed());
+    let has_stores = sink.has_stores();
     let mut lines = sink.lines(selection.names.profile());
     let is_wanted = |it: &Access| selection.matches(selection.names.location(it.frame).function);
     lines.retain(|line| line.accesses.iter().any(is_wanted));
@@ -116,17 +119,25 @@ pub fn sharing<'a>(sink: &mut Sharing, selection: &Selection<'a>) -> SharingView
         line_size: CACHE_LINE,
         operations,
         attributed,
+        has_stores,
         verdicts: all.map(count).into(),
         cache_lines: shown.map(|line| CacheLine::new(line, selection)).collect(),
     }
 }
 
 impl SharingView<'_> {
-    pub(super) fn warning(&self) -> Option<&'static str> {
+    /// Why the view may be empty, or mislead.
+    pub fn warning(&self) -> Option<&'static str> {
         if self.operations == 0 {
             return Some(
                 "no sample has a data address; record with -e arm_spe_0/ld=1,st=1/ on Arm, or with \
                  `perf mem record` on x86",
+            );
+        }
+        if self.attributed > 0 && !self.has_stores {
+            return Some(
+                "no store was sampled, so a cache line that seems read-only may be falsely shared; \
+                 use -e arm_spe_0/ld=1,st=1/ with no other filter",
             );
         }
         (self.attributed == 0).then_some(

@@ -133,6 +133,13 @@ fn running_vdso(Subject { module, run }: Subject<'_>) -> Option<Binary> {
 fn objection(subject: Subject<'_>, binary: &Binary, claim: Claim) -> Option<String> {
     let (recorded, found) = (&subject.module.identity, &binary.identity);
     let is_newer = binary.modified.is_some_and(|time| host::is_after(subject.run, time));
+    // A copy can keep an old time of modification, but not an old time of change.
+    #[cfg(unix)]
+    let is_newer = is_newer
+        || binary.path.metadata().is_ok_and(|found| {
+            u64::try_from(std::os::unix::fs::MetadataExt::ctime(&found))
+                .is_ok_and(|at| host::is_after(subject.run, at.saturating_mul(1_000_000_000)))
+        });
     let could_run = !matches!(
         (subject.run.host.arch, binary.arch),
         (Arch::Aarch64 | Arch::Arm, Arch::X86_64 | Arch::X86)

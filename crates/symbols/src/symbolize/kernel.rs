@@ -55,6 +55,9 @@ fn running_list(request: &Request<'_>) -> Result<&'static Kallsyms<'static>, Pro
     let is_another_build = is_image(module)
         && module.identity != Identity::Unknown
         && !same_build(&module.identity, &host::kernel_identity());
+    if run.host.name.is_empty() && !is_another_build {
+        return Err(problem("the recording does not say which machine made it", ELSEWHERE));
+    }
     if !host::is_this_machine(run) || is_another_build {
         return Err(problem("it was recorded on another machine or kernel", ELSEWHERE));
     }

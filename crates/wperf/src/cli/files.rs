@@ -34,6 +34,18 @@ pub fn refuse_to_replace(inputs: &[PathBuf], output: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Fails if the report would take the place of the recording. Neither need exist yet.
+pub fn refuse_same_place(recording: &Path, report: Option<PathBuf>) -> Result<()> {
+    let place = |path: &Path| {
+        let path = Path::new(".").join(real_path(path));
+        (path.parent().map(real_path), path.file_name().map(ToOwned::to_owned))
+    };
+    if !is_device(recording) && report.is_some_and(|report| place(&report) == place(recording)) {
+        bail!("-o and --data both name '{}'; give the report another file", recording.display());
+    }
+    Ok(())
+}
+
 /// Writes to `path`, or to standard output for `-`. After a failure the old file is as it was.
 pub fn write_whole(
     path: &Path,

@@ -149,7 +149,8 @@ impl Source {
     fn event(&self) -> Event {
         let Attr { pmu_type, config, period, is_frequency, layout, .. } = self.attr;
         let rate = match (period, is_frequency) {
-            (0, _) => Rate::Unknown,
+            // simpleperf gives a counter that is only read a period that never ends.
+            (0 | 0x4000_0000_0000_0000.., _) => Rate::Unknown,
             (_, true) => Rate::Frequency(period),
             (_, false) => Rate::Period(period),
         };

@@ -39,6 +39,15 @@ pub(super) fn rebuild(
         profile.run.main_module = profile.run.main_module.or(program);
         for table in &document.events {
             let Some(&event) = events.get(&*table.name) else { continue };
+            let rows = table.samples.iter().filter(|row| row.count > 0);
+            let mut shares = rows.map(|row| row.overhead / row.count as f64);
+            let first = shares.next().unwrap_or(0.0);
+            if shares.any(|share| (share - first).abs() > first * 0.01) {
+                profile.warn(
+                    "the file's percentages weigh samples by period; these are shares of its \
+                     counts, and can differ widely; use the recording that it was made from",
+                );
+            }
             let is_weighed = profile.events[event].unit != WeightUnit::Samples;
             let weight = if is_weighed { table.interval.max(1) } else { 1 };
             for (frame, count) in tally(table, &mut places, profile) {

@@ -63,6 +63,7 @@ enum Format {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    ensure!(args.saved.metrics.is_empty(), "diff compares events; for -m, `analyze` each side");
     let output = &context.output;
     let (before, after) = (runs_in(&args.before)?, runs_in(&args.after)?);
     if let Some(path) = context.common.output_path() {
@@ -84,7 +85,9 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         paths.iter().map(|path| snapshot(source, naming, path)).collect()
     };
     let mut comparison = diff::compare(&snapshots(&before)?, &snapshots(&after)?)?;
-    comparison.warnings.extend(args.fail_above.and_then(|_| unguarded(&comparison)));
+    comparison
+        .warnings
+        .extend(args.fail_above.map_or(vec![], |limit| unguarded(&comparison, limit)));
 
     if let Some(page) = &page {
         files::write_whole(page, |out| Ok(wperf_render::html::page(&comparison, out)?))?;
@@ -155,13 +158,18 @@ fn snapshot(source: Source, naming: Naming, path: &PathBuf) -> Result<Snapshot> 
 }
 
 /// A gate that cannot close must say so.
-fn unguarded(comparison: &Comparison) -> Option<String> {
-    let unjudged = comparison.counts.iter().filter(|row| row.verdict == Verdict::Unjudged);
-    let names: Vec<_> = unjudged.map(|row| row.name.as_str()).collect();
-    (!names.is_empty()).then(|| {
-        format!(
-            "--fail-above cannot judge {} from one run; count with `stat -r 5`",
-            names.join(", ")
-        )
-    })
+fn unguarded(comparison: &Comparison, limit: f64) -> Vec<String> {
+    let totals = comparison.events.iter().map(|event| {
+        (&event.name, event.total.verdict, event.total.change_percent, "compare folders of runs")
+    });
+    let counts = (comparison.counts.iter())
+        .map(|row| (&row.name, row.verdict, row.change_percent, "count with `stat -r 5`"));
+    (totals.chain(counts))
+        .filter(|&(_, verdict, growth, _)| {
+            verdict == Verdict::Unjudged && growth.is_none_or(|growth| growth > limit)
+        })
+        .map(|(name, .., remedy)| {
+            format!("{name} grew by over {limit}% in all, which one run cannot tell from noise; {remedy}")
+        })
+        .collect()
 }

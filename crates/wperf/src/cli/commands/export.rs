@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use wperf_analysis::{Both, Caveats, Names, Naming, Overview, Tally, WholeEvent, caveats};
 use wperf_profile::format::Writer;
 use wperf_profile::symbols::Detail;
-use wperf_profile::{Rate, Sample, WeightUnit};
+use wperf_profile::{Profile, Rate, Sample, WeightUnit};
 use wperf_render::export::{self, Measure, OneEvent};
 
 use crate::cli::context::Context;
@@ -165,7 +165,7 @@ fn samples(
     }?
     .profile;
     ensure!(
-        !report::holds_only_counts(&profile),
+        !profile.holds_only_counts(),
         "that format holds samples, and this file holds counts; export it as html, json or wperf"
     );
     let names = Names::new(&profile, naming);
@@ -192,6 +192,9 @@ fn samples(
     if !matches!(format, Format::Perf | Format::Csv | Format::Parquet) {
         warnings.extend(left_out(&events));
     }
+    if format == Format::Perf {
+        warnings.extend(lost_in_perf_data(&profile, &samples).map(Into::into));
+    }
     let first = &profile.events[event.tally.event];
     let periods_vary = first.unit == WeightUnit::Events && matches!(first.rate, Rate::Frequency(_));
     if periods_vary && by == By::Samples && matches!(format, Format::Folded | Format::Speedscope) {
@@ -199,6 +202,17 @@ fn samples(
         warnings.push(format!("this counts samples, whose periods vary; {advice}"));
     }
     Ok(warnings)
+}
+
+fn lost_in_perf_data(profile: &Profile, samples: &[Sample]) -> Option<&'static str> {
+    if samples.iter().all(|sample| profile.address_of(sample).is_none()) {
+        return Some(
+            "these samples have no addresses, so perf cannot name them; use pprof or folded",
+        );
+    }
+    (samples.iter().any(|sample| sample.operation.is_some())).then_some(
+        "this format drops latencies and data addresses; wperf, csv and parquet keep them",
+    )
 }
 
 fn left_out(events: &[WholeEvent]) -> Option<String> {

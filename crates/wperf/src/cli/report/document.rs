@@ -44,6 +44,7 @@ pub fn write(
     let mut document = Document::new(&names, &code, overview, limits, sources);
     document.warnings =
         caveats(&names, &overview.tally, Caveats { lines: true, all_modules: false });
+    document.warnings.extend(document.sharing.as_ref().and_then(|it| it.warning()).map(Into::into));
     if let Some(counts) = &profile.counts {
         let (analysis, warnings) =
             stat::analysis_of(profile, &source.saved.metrics, &source.saved.cpu)?;

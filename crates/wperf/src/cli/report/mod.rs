@@ -55,7 +55,8 @@ pub fn show(context: &Context, args: &ReportArgs, inputs: &Inputs) -> Result<()>
     let Opened { profile, unfiltered_samples } = source.read(&mut wanted)?;
     let Wanted { tally, mut overview, samples, .. } = wanted;
 
-    if holds_only_counts(&profile) {
+    if profile.holds_only_counts() {
+        ensure!(!args.export_perf_data, "perf.data holds samples, and this file holds counts");
         stat::show_saved(context, &profile, &saved.metrics, &saved.cpu)?;
     } else {
         ensure!(
@@ -96,11 +97,6 @@ pub fn show(context: &Context, args: &ReportArgs, inputs: &Inputs) -> Result<()>
 /// The files that are read when the user names `paths`.
 pub fn or_default(paths: &[PathBuf]) -> Vec<PathBuf> {
     if paths.is_empty() { vec![input::DEFAULT_FILE.into()] } else { paths.into() }
-}
-
-/// An SPE recording has counts too, and has sampled events even if it has no samples.
-pub fn holds_only_counts(profile: &Profile) -> bool {
-    profile.counts.is_some() && profile.events.is_empty()
 }
 
 fn export_perf_data(inputs: &[PathBuf], profile: &Profile, samples: &[Sample]) -> Result<()> {

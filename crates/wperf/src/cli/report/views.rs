@@ -26,6 +26,10 @@ impl Printer<'_> {
         let Report { names, max_rows, symbol, .. } = *self.report;
         let selection = Selection { names, code: self.code, max_rows, symbol };
         self.warnings.extend(self.why_empty());
+        if self.args.shows_callers() && self.args.disassemble {
+            self.warnings
+                .push("this view has no instructions; leave out --view to see them".into());
+        }
         match self.args.view {
             View::Functions => self.functions(),
             View::Tree => self.outline(Direction::Tree),

@@ -197,6 +197,34 @@ fn mistakes_get_a_hint() {
 }
 
 #[test]
+fn the_report_never_takes_the_place_of_the_recording() {
+    let folder = saved(&Story::new());
+    for flags in ["record --data r -o ./r -- true", "analyze -o ./wperf.data"] {
+        let error = failure(wperf(folder.path()).args(words(flags)));
+        assert!(error.contains("another file"), "{error}");
+    }
+}
+
+#[test]
+fn our_json_read_back_keeps_its_warnings_and_admits_to_lost_weights() {
+    let mut story = Story::new();
+    story.samples[10..30].iter_mut().for_each(|sample| sample.weight = 4000);
+    let folder = saved(&story);
+    run(wperf(folder.path()).args(words("analyze -o report.json")));
+    let warnings = report(&folder, "report.json")["warnings"].to_string();
+    assert!(warnings.contains("is stripped") && warnings.contains("by period"), "{warnings}");
+}
+
+#[test]
+fn runs_of_perf_stat_appended_from_standard_error_are_repeats() {
+    let folder = scratch();
+    let run = |count| format!("1000,,cycles,1,100.00,,\n{count},,instructions,1,100.00,,\n");
+    std::fs::write(folder.path().join("s.csv"), run(2000) + &run(8000)).unwrap();
+    let report = report(&folder, "s.csv -m ipc --cpu-model neoverse-n1");
+    assert_eq!(report["core"]["ts_metric"]["Telemetry_Solution_Metrics"][0]["value"], "5.000");
+}
+
+#[test]
 fn the_library_gives_the_same_figures() {
     let report = wperf::Report::open(saved(&Story::new()).path().join("wperf.data")).unwrap();
     let hottest = &report.events[0].functions[0];

@@ -7,10 +7,9 @@ mod schema;
 #[cfg(target_os = "linux")]
 mod timeline;
 
-use serde_json::Value;
-
 /// The rows of the first core of a stat document.
-fn rows(stat: &Value) -> &[Value] {
+#[cfg(target_os = "linux")]
+fn rows(stat: &serde_json::Value) -> &[serde_json::Value] {
     stat["core"]["cores"][0]["Performance_counter"].as_array().expect("rows")
 }
 

@@ -125,6 +125,9 @@ fn counts_are_judged_where_their_noise_is_known() {
     assert_eq!(verdicts("a", "b"), ["hotter", "colder"]);
     assert_eq!(verdicts("a", "a"), ["same", "same"]);
 
+    let error = failure(wperf(folder.path()).args(["diff", "a", "b", "-e", "cycles"]));
+    assert!(error.contains("holds only counts"), "{error}");
+
     BASE.save(&folder.path().join("samples.data"));
     let error = failure(wperf(folder.path()).args(["diff", "samples.data", "a"]));
     assert!(error.contains("no event in common (before: samples of cycle"), "{error}");
@@ -154,5 +157,6 @@ fn a_real_program_that_touches_more_pages_fails_the_gate() {
     let stderr = String::from_utf8_lossy(&slow.stderr);
     let regressions: Vec<_> =
         stderr.lines().filter(|line| line.starts_with("regression")).collect();
-    assert_eq!(regressions, ["regression: page-faults in varying grew by 50.0%"]);
+    assert_eq!(regressions[0], "regression: page-faults in varying grew by 50.0%");
+    assert!(regressions.len() == 2 && regressions[1].contains("whole program"), "{stderr}");
 }

@@ -51,7 +51,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let is_other_cpu = args.cpu.names_a_cpu();
     let listing = Listing {
         events: events(&*inspector, &catalog, is_other_cpu)?,
-        has_spe: !is_other_cpu && inspector.hardware(&cores).map_err(|e| anyhow!(e))?.spe.is_some(),
+        has_spe: !is_other_cpu && inspector.hardware(&cores).is_ok_and(|it| it.spe.is_some()),
         catalog,
         word: args.word.map(|word| word.to_lowercase()),
         verbose: context.common.verbose,

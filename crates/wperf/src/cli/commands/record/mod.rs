@@ -82,6 +82,7 @@ fn capture(
     let request = request::build(flags, command, context, &*backends.inspector)?;
     context.output.check()?;
     files::check_recording_path(path)?;
+    files::refuse_same_place(path, context.common.output_path())?;
     let stop = context.stop_on_interrupt()?;
     let prepared = backends.sampler.prepare(&request).map_err(|error| anyhow!(error))?;
 

@@ -35,6 +35,9 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         }
     };
     output.check()?;
+    if let Some(path) = &args.data {
+        files::refuse_same_place(path, context.common.output_path())?;
+    }
     let mut sinks = Sinks { recording: create_recording(&args)?, timeline, failure: None };
 
     // A run can be long, so what is already known to be wrong with it is said at once.
