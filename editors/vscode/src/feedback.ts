@@ -1,0 +1,61 @@
+// Progress, errors and the installation check.
+
+import * as vscode from "vscode";
+import type { Client } from "./program/client";
+import { messageOf, withoutIcons, withoutLinks } from "./text";
+
+const STATUS_ICONS = { ok: "$(pass)", limited: "$(warning)", missing: "$(circle-slash)" };
+
+export type Actions = Record<string, () => unknown>;
+
+/** Runs work that may take a while. Cancelling makes it throw an error that is not shown. */
+export function withProgress<T>(title: string, work: (cancel: AbortSignal) => Promise<T>): Thenable<T> {
+  const options = { location: vscode.ProgressLocation.Notification, title: withoutLinks(title), cancellable: true };
+  return vscode.window.withProgress(options, (_, token) => {
+    const controller = new AbortController();
+    token.onCancellationRequested(() => controller.abort(new vscode.CancellationError()));
+    return work(controller.signal);
+  });
+}
+
+export class Feedback {
+  constructor(
+    private readonly client: Client,
+    private readonly log: vscode.OutputChannel,
+  ) {}
+
+  /** Shows an error, with `remedies` before the actions that every error has. */
+  error(error: unknown, remedies: Actions = {}): void {
+    if (error instanceof vscode.CancellationError) return;
+    const message = messageOf(error);
+    this.log.appendLine(`Failed: ${message}`);
+    const actions: Actions = {
+      ...remedies,
+      "Check Installation": () => this.checkInstallation(),
+      "Show Log": () => this.log.show(),
+    };
+    void vscode.window
+      .showErrorMessage(withoutLinks(`wperf: ${message}`), ...Object.keys(actions))
+      .then((choice) => choice && actions[choice]?.());
+  }
+
+  async checkInstallation(): Promise<void> {
+    try {
+      const { wperf, host, checks } = await this.client.doctor();
+      for (const { status, name, finding, remedy } of checks) {
+        this.log.appendLine(`${status.padEnd(8)}${name}: ${finding}${remedy ? `. ${remedy}` : ""}`);
+      }
+      const items = checks.map(({ status, name, finding, remedy }) => ({
+        label: `${STATUS_ICONS[status]} ${withoutIcons(name)}`,
+        description: withoutIcons(finding),
+        detail: remedy ? withoutIcons(remedy) : undefined,
+      }));
+      const title = `wperf ${wperf} on ${host.os} ${host.arch}, ${host.cpu}`;
+      const placeHolder = "Choose a row to read the findings in the log";
+      if (await vscode.window.showQuickPick(items, { title, placeHolder })) this.log.show();
+    } catch (error) {
+      const setPath = () => vscode.commands.executeCommand("workbench.action.openSettings", "wperf.path");
+      this.error(error, { "Set Path": setPath });
+    }
+  }
+}

@@ -1,0 +1,149 @@
+// The Markdown of a line's hover. Text from a profile appears only as code, where it stays text.
+
+import type { Event, Line, MemoryStatsOfLine, MissRate, WperfProfile } from "../generated/profile";
+import { codeBlock, codeSpan, cost, counted, figure, percent, share } from "../text";
+import { type Series, weightOf } from "./lines";
+
+const MAX_EVENTS = 8;
+const MAX_FUNCTIONS = 4;
+const MAX_INSTRUCTIONS = 30;
+
+export interface Place {
+  profile: WperfProfile;
+  /** The profile's entries for the source file. */
+  files: readonly number[];
+  line: number;
+}
+
+/** Returns nothing for a line with no hits. */
+export function hoverText(place: Place, series: Series, withDisassembly: boolean): string | undefined {
+  const functions = hitsByFunction(place, series.events);
+  const listings = functions.slice(0, MAX_FUNCTIONS).flatMap(([index, samples]) => {
+    const name = codeSpan(place.profile.functions[index]?.symbol ?? "");
+    const heading = functions.length > 1 ? `In ${name}: ${counted(samples, "hit")}` : `In ${name}`;
+    return [heading, ...(withDisassembly ? disassembly(place, series, index) : [])];
+  });
+  const sections = [
+    ...costLines(place, [series]),
+    ...memory(place),
+    ...branches(place),
+    ...listings,
+    ...andMore(functions.length - MAX_FUNCTIONS, "more function"),
+    ...costLines(place, otherEvents(place, series)),
+  ];
+  return sections.length > 0 ? sections.join("\n\n") : undefined;
+}
+
+function isHere({ files, line }: Place, at: Line | null | undefined): boolean {
+  return at?.line === line && files.includes(at.file);
+}
+
+function hitsIn(place: Place, event: Event) {
+  return event.functions.flatMap((each) =>
+    each.lines.filter(({ at }) => isHere(place, at)).map((hits) => ({ ...hits, function: each.function })),
+  );
+}
+
+function otherEvents({ profile }: Place, shown: Series): Series[] {
+  return profile.events
+    .filter(({ name }) => name !== shown.name)
+    .map((event) => ({ name: event.name, events: [event] }));
+}
+
+function costLines(place: Place, all: readonly Series[]): string[] {
+  const rows = all.flatMap(({ name, events }) => {
+    const hits = events.flatMap((event) => hitsIn(place, event));
+    const samples = hits.reduce((sum, each) => sum + each.samples, 0);
+    return samples > 0 ? [{ name, samples, percentage: share(weightOf(hits), weightOf(events)) }] : [];
+  });
+  const lines = rows
+    .sort((a, b) => b.samples - a.samples)
+    .slice(0, MAX_EVENTS)
+    .map(({ name, samples, percentage }) => `**${cost(percentage, samples)}** of ${codeSpan(name)}`);
+  return [...lines, ...andMore(rows.length - MAX_EVENTS, "more event")];
+}
+
+function andMore(count: number, noun: string): string[] {
+  return count > 0 ? [`… and ${counted(count, noun)}`] : [];
+}
+
+function hitsByFunction(place: Place, events: readonly Event[]): [index: number, samples: number][] {
+  const sums = new Map<number, number>();
+  for (const hits of events.flatMap((event) => hitsIn(place, event))) {
+    sums.set(hits.function, (sums.get(hits.function) ?? 0) + hits.samples);
+  }
+  return [...sums].sort(([, a], [, b]) => b - a);
+}
+
+function disassembly(place: Place, { events }: Series, index: number): string[] {
+  const hits = new Map<string, number>();
+  const sampled = events.flatMap(
+    ({ functions }) => functions.find((each) => each.function === index)?.instructions ?? [],
+  );
+  for (const { address, samples } of sampled) hits.set(address, (hits.get(address) ?? 0) + samples);
+  const all = (place.profile.functions[index]?.instructions ?? [])
+    .filter(({ at }) => isHere(place, at))
+    .map(({ address, text }) => ({ address, text, samples: hits.get(address) ?? 0 }));
+  if (all.length === 0) return [];
+
+  const hottestFirst = all.toSorted((a, b) => b.samples - a.samples);
+  const kept = new Set(hottestFirst.slice(0, MAX_INSTRUCTIONS));
+  const most = hottestFirst[0]?.samples ?? 0;
+  const width = figure(most).length;
+  const lines = all
+    .filter((row) => kept.has(row))
+    .map(({ address, text, samples }) => {
+      const count = most > 0 ? `${(samples > 0 ? figure(samples) : "").padStart(width)}  ` : "";
+      return `${count}${address}  ${text}${samples > 0 && samples === most ? "  ←" : ""}`;
+    });
+  return [
+    codeBlock([...lines, ...andMore(all.length - kept.size, "other instruction")]),
+    ...(hits.size === 0 ? ["This recording has hits by line only."] : []),
+  ];
+}
+
+/** SPE's figures for this line, in each function that has it. Percentiles cannot be added up. */
+function operationsAt<Row extends { file: string | null; line: number | null }>(
+  { profile, files, line }: Place,
+  functions: readonly { symbol: string; lines: Row[] }[] = [],
+): { where: string; row: Row }[] {
+  const paths = files.map((file) => profile.files[file]?.path);
+  const found = functions.flatMap(({ symbol, lines }) =>
+    lines.filter((row) => row.line === line && paths.includes(row.file ?? "")).map((row) => ({ symbol, row })),
+  );
+  return found
+    .slice(0, MAX_FUNCTIONS)
+    .map(({ symbol, row }) => ({ where: found.length > 1 ? ` in ${codeSpan(symbol)}` : "", row }));
+}
+
+function memory(place: Place): string[] {
+  return operationsAt(place, place.profile.memory?.functions).map(({ where, row }) =>
+    [`**Memory**${where}: ${counted(row.loads, "load")}, ${counted(row.stores, "store")}`, ...memoryFacts(row)].join(
+      "  \n",
+    ),
+  );
+}
+
+function memoryFacts({ latency, l1, llc, tlb, sources, operations }: MemoryStatsOfLine): string[] {
+  const levels: [string, MissRate][] = [
+    ["L1", l1],
+    ["LLC", llc],
+    ["TLB", tlb],
+  ];
+  const misses = levels
+    .filter(([, rate]) => rate.accesses > 0)
+    .map(([name, rate]) => `${name} ${percent(rate.miss_percent)}`);
+  const origins = sources.map((each) => `${codeSpan(each.source)} ${percent(share(each.operations, operations))}`);
+  return [
+    ...(latency ? [`Latency: median ${figure(latency.median)} cycles, 99th percentile ${figure(latency.p99)}`] : []),
+    ...(misses.length > 0 ? [`Misses: ${misses.join(", ")}`] : []),
+    ...(origins.length > 0 ? [`Data from: ${origins.join(", ")}`] : []),
+  ];
+}
+
+function branches(place: Place): string[] {
+  return operationsAt(place, place.profile.branches?.functions).map(
+    ({ where, row }) =>
+      `**Branches**${where}: ${figure(row.branches)}, ${percent(row.taken_percent)} taken, ${percent(row.mispredicted_percent)} mispredicted`,
+  );
+}

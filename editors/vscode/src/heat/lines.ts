@@ -1,0 +1,80 @@
+// The cost of each source line in one event.
+
+import type { Event, WperfProfile } from "../generated/profile";
+import { share } from "../text";
+
+/** The number of colours. The manifest defines `wperf.heat1` up to this. */
+export const LEVELS = 5;
+
+/** Events whose weights add up: one event, or all of SPE's groups. */
+export interface Series {
+  name: string;
+  events: Event[];
+}
+
+interface Hits {
+  samples: number;
+  weight: number;
+}
+
+export interface LineHeat {
+  line: number;
+  samples: number;
+  percent: number;
+  /** From 1 to `LEVELS`. */
+  level: number;
+}
+
+/** What the editor shows: the chosen event, or else all of SPE, or else the first event with samples. */
+export function seriesOf({ events }: WperfProfile, chosen?: number): Series | undefined {
+  const groups = events.filter(({ kind }) => kind === "spe");
+  if (chosen === undefined && groups.length > 0) return { name: "all SPE records", events: groups };
+  const event = chosen === undefined ? events.find(({ samples }) => samples > 0) : events[chosen];
+  return event && { name: event.name, events: [event] };
+}
+
+export function weightOf(parts: readonly { weight: number }[]): number {
+  return parts.reduce((sum, { weight }) => sum + weight, 0);
+}
+
+export class Heat {
+  private readonly byFile = new Map<number, Map<number, Hits>>();
+  private readonly total: number;
+  private hottest = 0;
+
+  constructor(readonly series: Series) {
+    this.total = weightOf(series.events);
+    // An inlined line has hits in several functions.
+    for (const { at, samples, weight } of series.events.flatMap((event) =>
+      event.functions.flatMap(({ lines }) => lines),
+    )) {
+      if (!at) continue;
+      const lines = this.byFile.get(at.file) ?? new Map<number, Hits>();
+      const sum = add(lines, at.line, samples, weight);
+      this.byFile.set(at.file, lines);
+      this.hottest = Math.max(this.hottest, sum);
+    }
+  }
+
+  /** The sampled lines of a source file, which may be several of the profile's `files`. */
+  linesOf(files: readonly number[]): LineHeat[] {
+    const sums = new Map<number, Hits>();
+    for (const [line, { samples, weight }] of files.flatMap((file) => [...(this.byFile.get(file) ?? [])])) {
+      add(sums, line, samples, weight);
+    }
+    return [...sums].map(([line, { samples, weight }]) => ({
+      line,
+      samples,
+      percent: share(weight, this.total),
+      // The root keeps warm lines apart from cold ones when one line has most of the cost.
+      level: Math.min(LEVELS, 1 + Math.floor(LEVELS * Math.sqrt(weight / (this.hottest || 1)))),
+    }));
+  }
+}
+
+/** Returns the line's new weight. */
+function add(lines: Map<number, Hits>, line: number, samples: number, weight: number): number {
+  const before = lines.get(line) ?? { samples: 0, weight: 0 };
+  lines.set(line, { samples: before.samples + samples, weight: before.weight + weight });
+  return before.weight + weight;
+}

@@ -1,0 +1,153 @@
+// Colours the sampled lines of the visible editors, and answers hovers on them.
+
+import { readFile, stat } from "node:fs/promises";
+import * as vscode from "vscode";
+import type { Result, Results } from "../results/results";
+import { staleness } from "../sources/freshness";
+import type { Sources } from "../sources/sources";
+import { cost, oneLine, withoutIcons } from "../text";
+import { hoverText } from "./hover";
+import { Heat, LEVELS, seriesOf } from "./lines";
+
+/** How long typing must pause before a file is hashed again. */
+const TYPING_MS = 300;
+const MAX_NAME = 44;
+
+/** How a document relates to the active result. */
+interface Match {
+  files: number[];
+  /** Why its lines may have moved. */
+  stale?: string;
+}
+
+export class Painter implements vscode.HoverProvider, vscode.Disposable {
+  private readonly levels = Array.from({ length: LEVELS }, (_, index) => lineStyle(`heat${index + 1}`));
+  private readonly staleStyle = lineStyle("stale");
+  private readonly status = vscode.window.createStatusBarItem("wperf.active", vscode.StatusBarAlignment.Left);
+  private readonly subscriptions: vscode.Disposable;
+  private shown?: { result: Result; heat: Heat };
+  private matches = new WeakMap<vscode.TextDocument, Match>();
+  /** Counts repaints, so that a slow one does not overwrite a later one. */
+  private generation = 0;
+  private timer?: NodeJS.Timeout;
+
+  constructor(
+    private readonly results: Results,
+    private readonly sources: Sources,
+    private readonly onError: (error: unknown) => void,
+  ) {
+    this.status.name = "wperf";
+    this.status.command = "wperf.results.focus";
+    this.subscriptions = vscode.Disposable.from(
+      results.onDidChange(() => this.followSelection()),
+      sources.onDidChange(() => this.repaint()),
+      vscode.window.onDidChangeVisibleTextEditors(() => this.repaint()),
+      vscode.workspace.onDidChangeTextDocument(({ document }) => {
+        if (!this.matches.has(document)) return;
+        clearTimeout(this.timer);
+        this.timer = setTimeout(() => this.repaint(), TYPING_MS);
+      }),
+      vscode.languages.registerHoverProvider({ scheme: "file" }, this),
+      this.status,
+      this.staleStyle,
+      ...this.levels,
+    );
+  }
+
+  provideHover(document: vscode.TextDocument, { line }: vscode.Position): vscode.Hover | undefined {
+    const match = this.matches.get(document);
+    if (!match || !this.shown) return undefined;
+    const { result, heat } = this.shown;
+    const place = { profile: result.profile, files: match.files, line: line + 1 };
+    const text = hoverText(place, heat.series, result.entry.settings?.disassembly ?? true);
+    if (!text) return undefined;
+    const warning = match.stale ? `**This file ${match.stale}, so these hits may belong to another line.**\n\n` : "";
+    return new vscode.Hover(new vscode.MarkdownString(warning + text), document.lineAt(line).range);
+  }
+
+  dispose(): void {
+    clearTimeout(this.timer);
+    this.subscriptions.dispose();
+  }
+
+  private followSelection(): void {
+    const active = this.results.active;
+    const series = active && seriesOf(active.result.profile, active.event);
+    this.shown = series && { result: active.result, heat: new Heat(series) };
+    this.matches = new WeakMap();
+    if (series) {
+      this.status.text = `$(flame) ${withoutIcons(shortened(series.name))}`;
+      this.status.tooltip = `Lines are coloured by ${series.name}, from ${active.result.entry.title}`;
+      this.status.show();
+    } else {
+      this.status.hide();
+    }
+    this.repaint();
+  }
+
+  private repaint(): void {
+    const generation = ++this.generation;
+    for (const editor of vscode.window.visibleTextEditors) {
+      this.match(editor.document)
+        .then((match) => {
+          if (generation === this.generation) this.paint(editor, match);
+        })
+        .catch(this.onError);
+    }
+  }
+
+  private async match(document: vscode.TextDocument): Promise<Match | undefined> {
+    if (!this.shown || document.uri.scheme !== "file") return undefined;
+    const { profile, time } = this.shown.result;
+    const path = document.uri.fsPath;
+    const files = await this.sources.filesAt(profile, path);
+    if (files.length === 0) return undefined;
+    const contents = document.isDirty
+      ? { text: document.getText(), modified: Date.now() }
+      : { text: document.getText(), bytes: await readFile(path), modified: (await stat(path)).mtimeMs };
+    const reasons = files.map((file) => staleness(profile.files[file]?.hash, time, contents));
+    // After an edit, a rebuild and a rerun, only the new build's hits fit the text.
+    const fresh = files.filter((_, index) => !reasons[index]);
+    return fresh.length > 0 ? { files: fresh } : { files, stale: reasons[0] };
+  }
+
+  private paint(editor: vscode.TextEditor, match: Match | undefined): void {
+    const { document } = editor;
+    const marks = new Map([this.staleStyle, ...this.levels].map((style) => [style, [] as vscode.DecorationOptions[]]));
+    if (match && this.shown) {
+      this.matches.set(document, match);
+      const { result, heat } = this.shown;
+      const event = result.profile.events.length > 1 ? ` of ${oneLine(shortened(heat.series.name))}` : "";
+      const flag = match.stale ? ` ⚠ file ${match.stale}` : "";
+      for (const { line, level, percent, samples } of heat.linesOf(match.files)) {
+        const style = match.stale ? this.staleStyle : this.levels[level - 1];
+        if (!style || line < 1 || line > document.lineCount) continue;
+        const after = { contentText: cost(percent, samples) + event + flag };
+        marks.get(style)?.push({ range: document.lineAt(line - 1).range, renderOptions: { after } });
+      }
+    } else {
+      this.matches.delete(document);
+    }
+    for (const [style, options] of marks) editor.setDecorations(style, options);
+  }
+}
+
+/** The names of SPE's groups can fill a line. */
+function shortened(name: string): string {
+  return name.length > MAX_NAME ? `${name.slice(0, MAX_NAME / 2)}…${name.slice(-MAX_NAME / 2)}` : name;
+}
+
+/** The solid bar at the left carries the level in high-contrast themes, whose backgrounds are faint. */
+function lineStyle(name: string): vscode.TextEditorDecorationType {
+  const mark = new vscode.ThemeColor(`wperf.${name}Mark`);
+  return vscode.window.createTextEditorDecorationType({
+    isWholeLine: true,
+    backgroundColor: new vscode.ThemeColor(`wperf.${name}`),
+    borderColor: mark,
+    borderStyle: "solid",
+    borderWidth: "0 0 0 3px",
+    overviewRulerColor: mark,
+    overviewRulerLane: vscode.OverviewRulerLane.Center,
+    after: { color: new vscode.ThemeColor("wperf.figures"), margin: "0 0 0 3em", fontStyle: "italic" },
+  });
+}

@@ -1,0 +1,113 @@
+// The rows of the results tree beneath a run: event, function and line, or the counts.
+
+import type { CountsDocument, Event, FunctionHits, Line, TopdownBranch, WperfProfile } from "../generated/profile";
+import { fileName } from "../sources/paths";
+import { cost, counted, figure, percent, share } from "../text";
+
+export interface Row {
+  label: string;
+  description?: string;
+  tooltip?: string;
+  /** The name of a codicon. */
+  icon?: string;
+  /** The event that the editor shows once this row is clicked. */
+  event?: number;
+  /** The line that a click opens. */
+  at?: Line;
+  isOpen?: boolean;
+  /** A function, as a profile can have a great many rows. */
+  children?: () => Row[];
+}
+
+export function summary({ runs, events, counts }: WperfProfile): string {
+  const parts = [
+    (events.length > 0 || !counts) && cost(totalHits(events) > 0 ? 100 : 0, totalHits(events)),
+    counts && counted(counts.events.length, "counter"),
+    runs.length > 1 && counted(runs.length, "run"),
+  ];
+  return parts.filter(Boolean).join(", ");
+}
+
+export function runRows(profile: WperfProfile): Row[] {
+  const { warnings, events, counts } = profile;
+  const total = totalHits(events);
+  const sampled = [...events.entries()].filter(([, event]) => event.samples > 0);
+  // SPE has dozens of groups, in no useful order.
+  if (events.some(({ kind }) => kind === "spe")) sampled.sort(([, a], [, b]) => b.samples - a.samples);
+  const rows: Row[] = sampled.map(([index, event], place) => ({
+    label: event.name,
+    description: cost(share(event.samples, total), event.samples),
+    icon: "symbol-event",
+    event: index,
+    isOpen: place === 0,
+    children: () =>
+      event.functions.filter(({ samples }) => samples > 0).map((hits) => functionRow(profile, index, event, hits)),
+  }));
+  if (counts) rows.push(...countRows(counts));
+  if (warnings.length > 0) {
+    const children = () => warnings.map((label) => ({ label }));
+    rows.unshift({ label: counted(warnings.length, "warning"), icon: "warning", isOpen: rows.length === 0, children });
+  }
+  return rows;
+}
+
+function totalHits(events: readonly Event[]): number {
+  return events.reduce((sum, { samples }) => sum + samples, 0);
+}
+
+function functionRow(profile: WperfProfile, index: number, event: Event, hits: FunctionHits): Row {
+  const lineRows = (): Row[] =>
+    hits.lines.map(({ at, samples, weight }) => {
+      const path = at && profile.files[at.file]?.path;
+      return {
+        label: path ? `${fileName(path)}:${at.line}` : "(no source line)",
+        description: cost(share(weight, event.weight), samples),
+        tooltip: path ? `${path}:${at.line}` : undefined,
+        event: index,
+        at: at ?? undefined,
+      };
+    });
+  return {
+    label: profile.functions[hits.function]?.symbol ?? "",
+    description: cost(share(hits.weight, event.weight), hits.samples),
+    icon: "symbol-function",
+    event: index,
+    children: hits.lines.some(({ at }) => at) ? lineRows : undefined,
+  };
+}
+
+function countRows({ topdown, metrics, events }: CountsDocument): Row[] {
+  const metricRows = metrics.map(({ name, value, unit }) => ({
+    label: name,
+    description: value === null ? "not available" : `${figure(value)} ${unit}`,
+  }));
+  const eventRows = events.map(({ name, value, unit, absence, percent_counted: time }) => ({
+    label: name,
+    description:
+      absence ??
+      [figure(value), unit, time !== null && `(counted ${percent(time)} of the time)`].filter(Boolean).join(" "),
+  }));
+  const groups: [string, string, Row[]][] = [
+    ["Top-down", "type-hierarchy-sub", branchRows(topdown?.branches ?? [], 0)],
+    ["Metrics", "dashboard", metricRows],
+    ["Counts", "symbol-numeric", eventRows],
+  ];
+  return groups
+    .filter(([, , rows]) => rows.length > 0)
+    .map(([label, icon, rows]) => ({ label, icon, isOpen: true, children: () => rows }));
+}
+
+/** `branches` lists each branch before its children. */
+function branchRows(branches: readonly TopdownBranch[], depth: number): Row[] {
+  const starts = branches.flatMap((branch, index) => (branch.depth === depth ? [{ branch, index }] : []));
+  return starts.map(({ branch, index }, place) => {
+    const children = branchRows(branches.slice(index + 1, starts[place + 1]?.index), depth + 1);
+    return {
+      label: branch.name,
+      description: percent(branch.percent),
+      icon: branch.dominant ? "flame" : undefined,
+      isOpen: branch.dominant,
+      children: children.length > 0 ? () => children : undefined,
+    };
+  });
+}

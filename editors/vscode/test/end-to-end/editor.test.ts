@@ -1,0 +1,290 @@
+// One visit to the editor, as a user would make it. Each step builds on the ones before.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { CODE_SERVER, STORY, WINDOWSPERF_JSON, WPERF, needing, scratch, writeStory } from "../support";
+import { CHROMIUM, Editor, eventually } from "./editor";
+
+const home = scratch();
+const workspace = join(home, "orbit");
+const calls = join(home, "calls");
+const lock = join(home, "lock");
+const RUN = /^orbit at /;
+
+/** The real program, behind a script that notes each call and can act as if the driver were busy. */
+const WRAPPER = `#!/bin/sh
+echo "$*" >>"$HOME/calls"
+case " $* " in *" --force-lock "*) rm "$HOME/lock" ;; esac
+if [ "$1" = record ] && [ -e "$HOME/lock" ]; then
+    printf 'error: the driver is busy\\nwarning: other WindowsPerf process acquired the wperf-driver.\\n' >&2
+    exit 1
+fi
+exec "${WPERF}" "$@"
+`;
+
+function makeWorkspace(): void {
+  for (const folder of [".vscode", "Objects", "one", "two"]) mkdirSync(join(workspace, folder), { recursive: true });
+  writeFileSync(join(home, "wperf"), WRAPPER, { mode: 0o755 });
+  writeFileSync(join(workspace, ".vscode/settings.json"), JSON.stringify({ "wperf.path": "~/wperf" }));
+  copyFileSync("test/end-to-end/orbit.c", join(workspace, "orbit.c"));
+  execFileSync("gcc", ["-g", "-O1", "orbit.c", "-o", "orbit"], { cwd: workspace });
+  const standIn = Array.from({ length: 4000 }, (_, index) => `/* line ${index + 1} of a stand-in */\n`).join("");
+  for (const file of ["Objects/longobject.c", "one/pycore_atomic.h", "two/pycore_atomic.h"])
+    writeFileSync(join(workspace, file), standIn);
+  copyFileSync(WINDOWSPERF_JSON, join(workspace, "arm.json"));
+  copyFileSync(writeStory(join(home, "story")), join(workspace, "spe.data"));
+  writeFileSync(join(workspace, "notes.json"), "{}");
+}
+
+async function runsNothingUntilTrusted(editor: Editor): Promise<void> {
+  const { page } = editor;
+  const restricted = page.locator(".statusbar").getByText("Restricted Mode");
+  const dialog = page.locator(".monaco-modal-editor-block");
+  await restricted.click();
+  await dialog.getByText(/^\d+ extensions$/).waitFor();
+  await editor.search(">wperf: Record");
+  await page.locator(".quick-input-list .monaco-list-row").first().waitFor();
+  assert.equal(await editor.choice("wperf: Record").count(), 0);
+  assert.ok(!existsSync(calls));
+  await restricted.click();
+  await dialog
+    .getByRole("button", { name: /^Trust\b/ })
+    .first()
+    .click();
+  await restricted.waitFor({ state: "detached" });
+}
+
+async function recordsFromTheSettingsPage(editor: Editor): Promise<void> {
+  await editor.command("wperf: Show Sampling Settings");
+  const form = editor.webview;
+  await form.getByRole("button", { name: "Browse…" }).click();
+  await editor.choice("orbit.c").waitFor();
+  await editor.choice("orbit").click();
+  await eventually(async () =>
+    assert.equal(await form.getByLabel("Executable").inputValue(), join(workspace, "orbit")),
+  );
+  await form.getByLabel("Executable").fill("./orbit");
+  await form.getByLabel("Arguments").fill("900");
+  await form.getByLabel("Search events").fill("time core");
+  await form.getByRole("button", { name: "Add cpu-clock" }).click();
+  await form.getByLabel("Frequency of cpu-clock").fill("250000");
+  await form.getByText("record -e cpu-clock:250000 -g --disassemble -- ./orbit 900").waitFor();
+  await editor.screenshot("settings");
+  await form.getByRole("button", { name: "Record", exact: true }).click();
+  assert.ok((await editor.hitsOf(RUN)) > 100);
+}
+
+async function showsHotLines(editor: Editor): Promise<void> {
+  await editor.row(/^escape_time /).click();
+  const [, line, cost] = /orbit\.c:(\d+) (.*hits\))/.exec(await editor.labelOf(/^orbit\.c:/)) ?? [];
+  assert.ok(line && cost);
+  await editor.row(/^orbit\.c:/).click();
+  await editor.page.locator(".statusbar").getByText(`Ln ${line},`).waitFor();
+  await eventually(async () => assert.ok((await editor.figures()).includes(`"${cost}"`)));
+  const hover = await editor.hover("while (steps");
+  await hover.getByText("←").waitFor();
+  assert.match(await hover.innerText(), /hits\) of\s+cpu-clock[^]*escape_time[^]*\d+\s+[\da-f]+\s+\w+.*←/);
+  await editor.screenshot("heat");
+}
+
+async function followsTheTheme(editor: Editor): Promise<void> {
+  const { contributes } = JSON.parse(readFileSync("package.json", "utf8"));
+  const hottest = contributes.colors.find(({ id }: { id: string }) => id === "wperf.heat5").defaults;
+  const themes = {
+    light: "Light Modern",
+    highContrast: "Dark High Contrast",
+    highContrastLight: "Light High Contrast",
+    dark: "Dark Modern",
+  };
+  await editor.page.mouse.move(0, 0);
+  for (const [kind, theme] of Object.entries(themes)) {
+    await editor.command("Preferences: Color Theme");
+    await editor.page.getByPlaceholder(/Select Color Theme/).fill(theme);
+    await editor.choice(theme).click();
+    const [red, green, blue, alpha = 0] = Buffer.from(hottest[kind].slice(1), "hex");
+    const expected = `rgba(${red}, ${green}, ${blue}, ${Number((alpha / 255).toFixed(2))})`;
+    await eventually(async () =>
+      assert.ok((await editor.backgrounds()).includes(expected), `${theme} lacks ${expected}`),
+    );
+    await editor.screenshot(`theme-${kind}`);
+  }
+}
+
+async function flagsAChangedFile(editor: Editor): Promise<void> {
+  await editor.page.locator(".view-line").filter({ hasText: "int steps" }).click();
+  await editor.page.keyboard.type(" ");
+  await eventually(async () => assert.match((await editor.figures()).join(), /file changed since the recording/));
+  await editor.screenshot("changed");
+  await editor.command("File: Revert File");
+  await eventually(async () => assert.match((await editor.figures())[0] ?? "", /hits?\)"$/));
+}
+
+async function hidesAndShowsAResult(editor: Editor): Promise<void> {
+  await editor.rowAction(RUN, "Hide Result from the Editor");
+  await eventually(async () => assert.deepEqual(await editor.figures(), []));
+  await editor.rowAction(RUN, "Show Result in the Editor");
+  await eventually(async () => assert.notDeepEqual(await editor.figures(), []));
+}
+
+async function rerunsPastABusyDriver(editor: Editor): Promise<void> {
+  const before = await editor.hitsOf(RUN);
+  writeFileSync(lock, "");
+  await editor.rowAction(RUN, "Rerun Record");
+  await editor.toast("the driver is busy").getByRole("button", { name: "Retry with --force-lock" }).click();
+  await editor.row(/^orbit at .* 2 runs/).waitFor();
+  assert.ok((await editor.hitsOf(RUN)) > before);
+}
+
+async function opensSourceFromTheFlameGraph(editor: Editor): Promise<void> {
+  await editor.command("View: Close All Editors");
+  await editor.rowAction(RUN, "Show Flame Graph");
+  await editor.webview.getByRole("tab", { name: "Flame graph", selected: true }).waitFor();
+  await editor.webview.getByText("escape_time", { exact: true }).click();
+  await editor.page.getByRole("tab", { name: /^orbit\.c/ }).waitFor();
+  await eventually(async () => assert.notDeepEqual(await editor.figures(), []));
+  await editor.screenshot("flame-graph");
+  await editor.command("View: Close All Editors");
+}
+
+async function keepsSamplesOnCancel(editor: Editor): Promise<void> {
+  await editor.command("wperf: Show Sampling Settings");
+  assert.equal(await editor.webview.getByLabel("Frequency of cpu-clock").inputValue(), "250000");
+  await editor.webview.getByLabel("Arguments").fill("1000000");
+  await editor.webview.getByRole("button", { name: "Record", exact: true }).click();
+  await eventually(() => {
+    const file = /--data (\S+) -- \S+ 1000000/.exec(readFileSync(calls, "utf8"))?.[1] ?? "";
+    assert.ok(statSync(file).size > 8000);
+  });
+  await editor.toast("Recording orbit").getByRole("button", { name: "Cancel" }).click();
+  assert.ok((await editor.hitsOf(/^orbit at .*hits\)$/)) > 0);
+}
+
+async function comparesTwoResults(editor: Editor): Promise<void> {
+  await editor.command("View: Close All Editors");
+  await editor.command("wperf: Compare Results…");
+  await editor.choice(/^orbit at /).click();
+  await editor.webview.getByRole("heading", { name: "Comparison" }).waitFor();
+  await editor.webview.getByText("escape_time").first().waitFor();
+  await editor.screenshot("comparison");
+  await editor.command("View: Close All Editors");
+}
+
+async function counts(editor: Editor): Promise<void> {
+  await editor.command("wperf: Show Sampling Settings");
+  const form = editor.webview;
+  await form.getByLabel("Count", { exact: true }).check();
+  await form.getByLabel("Executable").fill("./absent");
+  await form.getByRole("button", { name: "Record", exact: true }).click();
+  await form.getByRole("alert").getByText("./absent").waitFor();
+  await editor.screenshot("settings-error");
+  await editor.command("Notifications: Clear All Notifications");
+  await form.getByLabel("Executable").fill("./orbit");
+  await form.getByLabel("Arguments").fill("50");
+  await form.getByRole("button", { name: "Retry" }).click();
+  await editor.row(/^Counts/).waitFor();
+  await editor.command("View: Close All Editors");
+  await editor.rowAction(/1 counter/, "Show Report");
+  await editor.webview.getByText("cpu-clock").first().waitFor();
+  await editor.screenshot("counts");
+  await editor.command("View: Close All Editors");
+}
+
+async function remembersAcrossWindows(editor: Editor): Promise<void> {
+  await Promise.all([editor.page.waitForEvent("load"), editor.command("Developer: Reload Window")]);
+  await editor.row(/^orbit at .* 2 runs/).waitFor();
+  await editor.command("wperf: Show Sampling Settings");
+  await editor.webview.getByText("stat -e cpu-clock -- ./orbit 50").waitFor();
+  await editor.command("View: Close All Editors");
+  await editor.command("wperf: Clear All Results");
+  await editor.row(RUN).waitFor({ state: "detached" });
+}
+
+async function opensWindowsPerfJson(editor: Editor): Promise<void> {
+  await editor.openFromExplorer("arm.json");
+  await editor.row(/^x_mul:python312_d\.dll 62\.11% \(477 hits\)/).click();
+  await editor.row(/^longobject\.c:3593 /).click();
+  await eventually(async () => assert.ok((await editor.figures()).includes('"26.17% (201 hits)"')));
+  await (await editor.hover("line 3593 of")).getByText("3e8d04").waitFor();
+  await editor.screenshot("windowsperf");
+}
+
+async function asksForAnUnclearSource(editor: Editor): Promise<void> {
+  await editor.row(/^x_mul:/).click();
+  await editor.row(/\(50 hits\)/).click();
+  await editor.row(/^pycore_atomic\.h:492 /).click();
+  await editor.choice("two/pycore_atomic.h").click();
+  await eventually(async () => assert.ok((await editor.figures()).includes('"5.08% (39 hits)"')));
+  await editor.rowAction(/^arm\.json/, "Close Result");
+  await eventually(async () => assert.deepEqual(await editor.figures(), []));
+}
+
+async function showsSpeLatency(editor: Editor): Promise<void> {
+  await editor.openFromExplorer("spe.data");
+  await editor.row(/^spe\.data/).waitFor();
+  await editor.search(join(home, "story/story.c"));
+  await editor.choice("story.c").click();
+  const hover = await editor.hover("node->next");
+  assert.match(await hover.innerText(), /Latency: median \d+ cycles[^]*Misses: L1 /);
+  await editor.screenshot("spe");
+}
+
+async function readsWithOptions(editor: Editor): Promise<void> {
+  const all = await editor.hitsOf(/^spe\.data/);
+  await editor.command("wperf: Read with Options…");
+  await editor.page.locator(".quick-input-title").getByText("Flags for wperf export").waitFor();
+  await editor.page.keyboard.type("--thread 'hitter'\n");
+  await eventually(async () => assert.ok((await editor.hitsOf(/^spe\.data/)) < all));
+}
+
+async function offersTheInstallationCheck(editor: Editor): Promise<void> {
+  await editor.openFromExplorer("notes.json");
+  await editor
+    .toast(/wperf: .*notes\.json/)
+    .getByRole("button", { name: "Check Installation" })
+    .click();
+  await editor.choice("perf_event").waitFor();
+  await editor.screenshot("installation");
+}
+
+const STEPS = [
+  runsNothingUntilTrusted,
+  recordsFromTheSettingsPage,
+  showsHotLines,
+  followsTheTheme,
+  flagsAChangedFile,
+  hidesAndShowsAResult,
+  rerunsPastABusyDriver,
+  opensSourceFromTheFlameGraph,
+  keepsSamplesOnCancel,
+  comparesTwoResults,
+  counts,
+  remembersAcrossWindows,
+  opensWindowsPerfJson,
+  asksForAnUnclearSource,
+  showsSpeLatency,
+  readsWithOptions,
+  offersTheInstallationCheck,
+];
+
+test(
+  "the package works in VS Code",
+  needing(WPERF, STORY, CODE_SERVER, CHROMIUM, WINDOWSPERF_JSON),
+  async (context) => {
+    makeWorkspace();
+    const editor = await Editor.start(home, workspace);
+    context.after(() => editor.close());
+    for (const step of STEPS) {
+      const start = Date.now();
+      try {
+        await step(editor);
+      } catch (error) {
+        await editor.screenshot("failure");
+        throw error;
+      }
+      console.log(`${step.name}: ${((Date.now() - start) / 1000).toFixed(1)} s`);
+    }
+  },
+);
