@@ -30,7 +30,8 @@ fn rust(symbol: &str) -> Option<(String, Option<String>)> {
 fn itanium(symbol: &str) -> Option<(String, Option<String>)> {
     // A compiler's clones of a function, such as `.cold`, go by the function's name.
     let (mangled, clone) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
-    let parsed = cpp_demangle::Symbol::new(Some(mangled).filter(|it| it.starts_with("_Z"))?).ok()?;
+    let parsed =
+        cpp_demangle::Symbol::new(Some(mangled).filter(|it| it.starts_with("_Z"))?).ok()?;
     let name = parsed.demangle_with_options(&DemangleOptions::new().no_params().no_return_type());
     let signature = parsed.demangle().ok().map(|signature| match clone {
         "" => signature,

@@ -26,7 +26,9 @@ pub fn running_vdso() -> Module {
 /// Whether `run` took place on this machine, with the kernel release that it has now.
 pub fn is_this_machine(run: &Run) -> bool {
     static NAME: LazyLock<String> = LazyLock::new(|| {
-        kernel_setting("hostname").or_else(|| std::env::var("COMPUTERNAME").ok()).unwrap_or_default()
+        kernel_setting("hostname")
+            .or_else(|| std::env::var("COMPUTERNAME").ok())
+            .unwrap_or_default()
     });
     static RELEASE: LazyLock<Option<String>> = LazyLock::new(|| kernel_setting("osrelease"));
     let host = &run.host;

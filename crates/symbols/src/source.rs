@@ -83,10 +83,13 @@ impl SourceFinder {
             refused.get_or_insert_with(|| format!("{} {objection}", path.display()));
         }
         Err(match refused {
-            Some(reason) => problem(reason, "give the version that was built with --source-map FROM=TO"),
-            None if paths::is_absolute(&file.path) => {
-                problem(format!("{} was not found", file.path), "say where it is with --source-map FROM=TO")
+            Some(reason) => {
+                problem(reason, "give the version that was built with --source-map FROM=TO")
             }
+            None if paths::is_absolute(&file.path) => problem(
+                format!("{} was not found", file.path),
+                "say where it is with --source-map FROM=TO",
+            ),
             None => problem(
                 format!("{} was not found", file.path),
                 "say where it is with --source-map .=FOLDER",
@@ -130,7 +133,8 @@ fn has_hash(bytes: &[u8], hash: &SourceHash) -> bool {
     };
     let lines = plain.split(|&byte| byte == b'\n');
     let lines: Vec<_> = lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
-    [&b"\n"[..], b"\r\n"].iter().map(|ending| lines.join(*ending)).any(|saved| {
-        matches(&saved) || matches(&[BYTE_ORDER_MARK, &saved].concat())
-    })
+    [&b"\n"[..], b"\r\n"]
+        .iter()
+        .map(|ending| lines.join(*ending))
+        .any(|saved| matches(&saved) || matches(&[BYTE_ORDER_MARK, &saved].concat()))
 }

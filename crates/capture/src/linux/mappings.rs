@@ -40,7 +40,10 @@ impl Mapping {
             mode: CpuMode::User,
             pid,
             tid: pid,
-            placement: Placement { start: RuntimeAddress(start), offset: ModuleOffset(self.offset) },
+            placement: Placement {
+                start: RuntimeAddress(start),
+                offset: ModuleOffset(self.offset),
+            },
             len: end.saturating_sub(start),
             executable: true,
             build_id: None,
@@ -59,7 +62,10 @@ pub fn read(tid: u32) -> Vec<u8> {
 pub fn parse(tid: u32, text: &[u8]) -> Vec<Mapping> {
     let program = fs::read_link(format!("/proc/{tid}/exe")).unwrap_or_default();
     let program = program.to_string_lossy();
-    String::from_utf8_lossy(text).lines().filter_map(|line| Mapping::parse(line, &program)).collect()
+    String::from_utf8_lossy(text)
+        .lines()
+        .filter_map(|line| Mapping::parse(line, &program))
+        .collect()
 }
 
 /// A process that was running before we came.

@@ -66,14 +66,21 @@ impl Memory {
         // Being writable tells the kernel not to overwrite what is unread.
         let (access, fd) = (libc::PROT_READ | libc::PROT_WRITE, fd.as_raw_fd());
         // SAFETY: the kernel chooses the address, so nothing is replaced.
-        match unsafe { libc::mmap(ptr::null_mut(), len, access, libc::MAP_SHARED, fd, offset as _) } {
+        match unsafe { libc::mmap(ptr::null_mut(), len, access, libc::MAP_SHARED, fd, offset as _) }
+        {
             libc::MAP_FAILED => Err(io::Error::last_os_error()),
             start => Ok(Self { start: start.cast(), len }),
         }
     }
 
     /// Reads the circular buffer that fills this memory after the first `skipped` bytes.
-    pub fn consume(&self, skipped: usize, head: &AtomicU64, tail: &AtomicU64, read: impl FnOnce(Unread)) {
+    pub fn consume(
+        &self,
+        skipped: usize,
+        head: &AtomicU64,
+        tail: &AtomicU64,
+        read: impl FnOnce(Unread),
+    ) {
         let capacity = self.len - skipped;
         let (from, to) = (tail.load(Ordering::Relaxed), head.load(Ordering::Acquire));
         let len = (to.wrapping_sub(from) as usize).min(capacity);

@@ -126,7 +126,10 @@ impl Binary {
         if !listed.is_empty() {
             return listed;
         }
-        self.segments.ranges().filter_map(|it| section("LOAD", it.start, it.end - it.start)).collect()
+        self.segments
+            .ranges()
+            .filter_map(|it| section("LOAD", it.start, it.end - it.start))
+            .collect()
     }
 
     /// Where the instructions are.

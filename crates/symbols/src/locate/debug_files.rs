@@ -56,7 +56,12 @@ impl Locator {
         })
     }
 
-    fn debug_places(&self, subject: Subject<'_>, binary: &Binary, link: Option<&str>) -> Vec<PathBuf> {
+    fn debug_places(
+        &self,
+        subject: Subject<'_>,
+        binary: &Binary,
+        link: Option<&str>,
+    ) -> Vec<PathBuf> {
         let (search, path) = (self.search(), &subject.module.path);
         let suffixed = format!("{}.debug", subject.module.name());
         let names = || link.into_iter().chain([&*suffixed]).filter(|it| paths::is_plain_name(it));
@@ -73,7 +78,8 @@ impl Locator {
             places.extend(by_build_id(&debug, &binary.identity, ".debug"));
             folders.extend(paths::under(&debug, path).parent().map(Path::to_owned));
         }
-        folders.extend(binary.path.parent().into_iter().flat_map(|it| [it.into(), it.join(".debug")]));
+        folders
+            .extend(binary.path.parent().into_iter().flat_map(|it| [it.into(), it.join(".debug")]));
         places.extend(folders.iter().flat_map(|folder| names().map(|name| folder.join(name))));
         for kind in ["debug", "elf"] {
             places.extend(self.in_build_id_caches(&binary.identity, kind));
@@ -93,14 +99,18 @@ impl Locator {
         for folder in &self.search().folders {
             places.extend([paths::under(folder, &name), paths::named_in(folder, &name)]);
         }
-        places.extend(self.roots().flat_map(|it| by_build_id(&it.join(DEBUG_FOLDER), &identity, ".debug")));
+        places.extend(
+            self.roots().flat_map(|it| by_build_id(&it.join(DEBUG_FOLDER), &identity, ".debug")),
+        );
         let is_same = |file: &Binary| {
             same_build(&identity, &file.identity) || debug_sup(file).is_some_and(|own| own.1 == id)
         };
         let mut local = places.iter().filter_map(|path| Binary::open(path).ok());
-        let found = local.find(is_same).or_else(|| self.download_elf(&identity, "debuginfo", |_| true));
+        let found =
+            local.find(is_same).or_else(|| self.download_elf(&identity, "debuginfo", |_| true));
         found.map(Some).ok_or_else(|| {
-            let reason = format!("a part of its debug information is in {name}, which was not found");
+            let reason =
+                format!("a part of its debug information is in {name}, which was not found");
             problem(reason, "give that file's folder with --symbol-path")
         })
     }

@@ -114,7 +114,8 @@ impl<'a> Subject<'a> {
 
 /// `root/.build-id/ab/cdef` and then `suffix`, for each way to spell the build ID.
 fn by_build_id(root: &Path, identity: &Identity, suffix: &str) -> Vec<PathBuf> {
-    let path = |id: String| root.join(".build-id").join(&id[..2]).join(format!("{}{suffix}", &id[2..]));
+    let path =
+        |id: String| root.join(".build-id").join(&id[..2]).join(format!("{}{suffix}", &id[2..]));
     build_id_spellings(identity).into_iter().map(path).collect()
 }
 

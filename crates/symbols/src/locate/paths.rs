@@ -75,7 +75,8 @@ pub fn descend<'a>(folder: &Path, parts: impl Iterator<Item = &'a str>, any_case
             return exact;
         }
         let mut entries = folder.read_dir().into_iter().flatten().flatten();
-        let same = entries.find(|entry| same_but_for_case(&entry.file_name().to_string_lossy(), part));
+        let same =
+            entries.find(|entry| same_but_for_case(&entry.file_name().to_string_lossy(), part));
         same.map_or(exact, |entry| entry.path())
     })
 }

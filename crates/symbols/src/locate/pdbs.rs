@@ -12,7 +12,11 @@ use crate::{host, problem};
 
 impl Locator {
     /// The PDB whose GUID and age are those of `binary`, or of the module if that was not found.
-    pub(crate) fn pdb(&self, subject: Subject<'_>, binary: Option<&Binary>) -> Result<Pdb, Problem> {
+    pub(crate) fn pdb(
+        &self,
+        subject: Subject<'_>,
+        binary: Option<&Binary>,
+    ) -> Result<Pdb, Problem> {
         let identity = binary.map_or(&subject.module.identity, |binary| &binary.identity);
         let linked = binary.and_then(|binary| {
             Some(String::from_utf8_lossy(binary.object().pdb_info().ok()??.path()).into_owned())
@@ -26,23 +30,33 @@ impl Locator {
         let mut check = |path: &Path| match Pdb::open(path) {
             Ok(pdb) if pdb.identity == *identity => Some(pdb),
             _ if !path.is_file() || !is_named(path, [name, &usual_name]) => None,
-            Ok(pdb) => {
-                refusal.note(path, format!("is of another build ({}, not {identity})", pdb.identity))
-            }
+            Ok(pdb) => refusal
+                .note(path, format!("is of another build ({}, not {identity})", pdb.identity)),
             Err(error) => refusal.note(path, error),
         };
         let mut places = self.search().files.clone();
-        let own = binary.map(|binary| &*binary.path).or_else(|| reachable(subject, &subject.module.path));
+        let own =
+            binary.map(|binary| &*binary.path).or_else(|| reachable(subject, &subject.module.path));
         let folders = self.search().folders.iter().chain(&self.search().servers.stores);
         for folder in own.and_then(Path::parent).into_iter().chain(folders.map(PathBuf::as_path)) {
             places.extend([name, &usual_name].map(|name| paths::named_in(folder, name)));
-            places.extend(paths::under(folder, &subject.module.path).parent().map(|it| paths::named_in(it, name)));
+            places.extend(
+                paths::under(folder, &subject.module.path)
+                    .parent()
+                    .map(|it| paths::named_in(it, name)),
+            );
             places.extend(linked.as_deref().map(|path| paths::under(folder, path)));
             if paths::is_plain_name(name) {
-                places.push(paths::descend(folder, [name, &identity.to_string(), name].into_iter(), true));
+                places.push(paths::descend(
+                    folder,
+                    [name, &identity.to_string(), name].into_iter(),
+                    true,
+                ));
             }
         }
-        places.extend(linked.as_deref().and_then(|path| reachable(subject, path)).map(Path::to_owned));
+        places.extend(
+            linked.as_deref().and_then(|path| reachable(subject, path)).map(Path::to_owned),
+        );
         let found = places.iter().find_map(|path| check(path));
         found.or_else(|| self.download_pdb(name, identity)).ok_or_else(|| match refusal.0 {
             Some(reason) => problem(reason, "give the PDB of this build with --pdb_file"),

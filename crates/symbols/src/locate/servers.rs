@@ -96,7 +96,8 @@ impl Locator {
         };
         self.search().servers.debuginfod.iter().find_map(|server| {
             build_id_spellings(identity).iter().find_map(|id| {
-                let (route, path) = (format!("buildid/{id}/{kind}"), server.cache.join(id).join(kind));
+                let (route, path) =
+                    (format!("buildid/{id}/{kind}"), server.cache.join(id).join(kind));
                 self.0.downloader.fetch(&server.url, &route, &path, open)
             })
         })
@@ -132,7 +133,11 @@ mod tests {
         let mut servers = Servers::default();
         let path = r"C:\pdbs; SRV*C:\sym*https://a.test/s/ ;srv**http://b.test;cache*D:\c;symsrv*symsrv.dll*http://c.test;";
         servers.add_symbol_path(path, "default".into());
-        let expected = [("https://a.test/s", r"C:\sym"), ("http://b.test", "default"), ("http://c.test", r"D:\c")];
+        let expected = [
+            ("https://a.test/s", r"C:\sym"),
+            ("http://b.test", "default"),
+            ("http://c.test", r"D:\c"),
+        ];
         assert_eq!(servers.microsoft, expected.map(|(url, cache)| Server::new(url, cache.into())));
         assert_eq!(servers.stores, [r"C:\pdbs", r"C:\sym", r"D:\c"].map(PathBuf::from));
     }

@@ -36,11 +36,12 @@ impl<'a> Exports<'a> {
     }
 
     fn range(&self, start: u64, next_export: u64) -> Extent {
-        let end = self.functions.at(start).map(|function| function.range.end).unwrap_or_else(|| {
-            let code = self.binary.bytes_at(start);
-            let end = disassemble::end_of_function(self.binary.arch, code, start);
-            end.min(self.functions.next_start(start).unwrap_or(u64::MAX))
-        });
+        let end =
+            self.functions.at(start).map(|function| function.range.end).unwrap_or_else(|| {
+                let code = self.binary.bytes_at(start);
+                let end = disassemble::end_of_function(self.binary.arch, code, start);
+                end.min(self.functions.next_start(start).unwrap_or(u64::MAX))
+            });
         start..end.min(next_export)
     }
 }

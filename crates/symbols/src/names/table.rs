@@ -58,9 +58,10 @@ impl Names for SymbolTable<'_> {
 fn entry<'a>(symbol: &impl ObjectSymbol<'a>, arch: Arch, code: &[Extent]) -> Option<Entry<'a>> {
     // The lowest bit marks Thumb code.
     let start = symbol.address() & !u64::from(arch == Arch::Arm);
-    let is_code = matches!(symbol.kind(), SymbolKind::Text | SymbolKind::Unknown | SymbolKind::Data)
-        && symbol.section_index().is_some()
-        && code.iter().any(|section| section.contains(&start));
+    let is_code =
+        matches!(symbol.kind(), SymbolKind::Text | SymbolKind::Unknown | SymbolKind::Data)
+            && symbol.section_index().is_some()
+            && code.iter().any(|section| section.contains(&start));
     if !is_code {
         return None;
     }

@@ -14,7 +14,8 @@ use crate::unwind::CallFrames;
 pub fn bodies(vdso: &Binary, table: &SymbolTable<'_>) -> RangeMap<Function> {
     let frames = CallFrames::new(vdso);
     let bodies = table.functions().filter_map(|export| {
-        let steps = disassemble::steps(vdso.arch, vdso.bytes_at(export.range.start), export.range.start);
+        let steps =
+            disassemble::steps(vdso.arch, vdso.bytes_at(export.range.start), export.range.start);
         let mut own = steps.take_while(|step| step.address < export.range.end);
         let Flow::Jump(body) = own.find(|step| step.flow != Flow::Next)?.flow else { return None };
         let range = frames.function(body).filter(|_| table.symbol(body).is_none())?;

@@ -29,7 +29,8 @@ pub fn look_up(request: &Request<'_>, pid: u32) -> Result<Found, Problem> {
     let text = text::decode(&bytes);
     let map = PerfMap::parse(&text, request.frames.iter().map(|(offset, _)| offset.0));
     let no_name = problem(format!("{name} does not list that code"), "see the runtime's options");
-    let no_lines = problem("a perf map file has no lines", "use the runtime's own profiler for them");
+    let no_lines =
+        problem("a perf map file has no lines", "use the runtime's own profiler for them");
     let symbols = Sources::names_only(&map, 0, no_name, no_lines).describe(request);
     Ok(Found { symbols, unchecked: false })
 }
@@ -39,12 +40,17 @@ fn find(request: &Request<'_>, name: &str) -> Result<Arc<File>, Problem> {
     let folders = locator.search().folders.iter();
     let mut copies = folders.flat_map(|it| [paths::under(it, name), paths::named_in(it, name)]);
     let given = locator.provided(request.subject.module);
-    if let Some(file) = given.or_else(|| copies.find_map(|path| open_regular(&path).ok().map(Arc::new))) {
+    if let Some(file) =
+        given.or_else(|| copies.find_map(|path| open_regular(&path).ok().map(Arc::new)))
+    {
         return Ok(file);
     }
     let copy_it = "give the file that the process wrote with --symbol-path";
     if !host::is_this_machine(run) || host::is_this_boot(run) == Some(false) {
-        return Err(problem(format!("its names are in {name} of another machine or boot"), copy_it));
+        return Err(problem(
+            format!("its names are in {name} of another machine or boot"),
+            copy_it,
+        ));
     }
     let file = open_regular(Path::new(name)).map_err(|_| {
         problem(format!("it is generated code, and there is no {name}"), HOW_TO_GET_ONE)

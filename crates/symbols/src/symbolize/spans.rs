@@ -27,7 +27,8 @@ impl<'a> SpanWriter<'a> {
     /// Covers what is wanted of `target`, which must follow the targets before it.
     pub fn add(&mut self, target: &Target) {
         let first = target.wanted.iter().find_map(|range| self.pieces_in(range).first());
-        let declared = first.and_then(|it| self.tables.functions.get(it.chain[0].function).declared);
+        let declared =
+            first.and_then(|it| self.tables.functions.get(it.chain[0].function).declared);
         // The name is always the linker's, so that it is the same with and without lines.
         let function = Function { declared, ..target.symbol.function.clone() };
         let function = self.tables.functions.intern(function);
@@ -65,7 +66,9 @@ impl<'a> SpanWriter<'a> {
             .collect();
         let (start, len) = (range.start.wrapping_add(target.shift), range.end - range.start);
         match self.symbols.spans.last_mut() {
-            Some(last) if last.chain == chain && last.start.0 + last.len == start => last.len += len,
+            Some(last) if last.chain == chain && last.start.0 + last.len == start => {
+                last.len += len
+            }
             _ => self.symbols.spans.push(Span { start: ModuleOffset(start), len, chain }),
         }
     }

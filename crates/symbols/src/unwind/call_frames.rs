@@ -72,7 +72,8 @@ impl CallFrames {
     ) -> Option<Rule> {
         let numbering = Numbering::of(self.arch);
         let mut context = UnwindContext::new();
-        let row = entry.unwind_info_for_address(section, &self.bases, &mut context, address).ok()?;
+        let row =
+            entry.unwind_info_for_address(section, &self.bases, &mut context, address).ok()?;
         let evaluate = |stored: gimli::UnwindExpression<usize>, initial| {
             let operations = stored.get(section).ok()?.operations(entry.cie().encoding());
             expression::evaluate(operations, initial, numbering, address)

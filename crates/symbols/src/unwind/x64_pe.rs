@@ -67,7 +67,12 @@ impl Undo {
     fn resume(self, has_error_code: bool) -> Option<Rule> {
         let rip = self.sp.offset.checked_add(8 * i32::from(has_error_code))?;
         let (pc, sp) = (self.sp.base.at(rip), self.sp.base.at(rip.checked_add(24)?));
-        Some(Rule::Caller(Restore { sp, pc, fp: self.fp, interrupted_lr: Some(Base::Zero.plus(0)) }))
+        Some(Rule::Caller(Restore {
+            sp,
+            pc,
+            fp: self.fp,
+            interrupted_lr: Some(Base::Zero.plus(0)),
+        }))
     }
 }
 
@@ -126,7 +131,8 @@ fn prologue(
         for (end, operation, register, operand) in info.operations() {
             if u64::from(end) <= progress {
                 if operation == SET_FPREG {
-                    base = (info.frame_register == RBP).then(|| Base::Fp.plus(-info.frame_offset))?;
+                    base =
+                        (info.frame_register == RBP).then(|| Base::Fp.plus(-info.frame_offset))?;
                 }
                 done.push((operation, register, operand));
             }
@@ -160,7 +166,9 @@ fn epilogue(binary: &Binary, functions: &RuntimeFunctions<'_>, address: u64) -> 
     let (distance, rest) = loop {
         match *code {
             [pop @ 0x58..=0x5f, ref rest @ ..] => code = undo.pop(pop - 0x58).map(|()| rest)?,
-            [0x41, pop @ 0x58..=0x5f, ref rest @ ..] => code = undo.pop(pop - 0x50).map(|()| rest)?,
+            [0x41, pop @ 0x58..=0x5f, ref rest @ ..] => {
+                code = undo.pop(pop - 0x50).map(|()| rest)?
+            }
             // Returns, and tail calls through a pointer or a register.
             [0xc2 | 0xc3, ..]
             | [0xf2 | 0xf3, 0xc3, ..]

@@ -30,7 +30,8 @@ fn copy_sample(record: Unread, room: usize, out: &mut Vec<u8>) -> Option<()> {
     stack.word(0).filter(|&word| u64::from_ne_bytes(word) == room as u64)?;
     let used = stack.word(WORD + room)?;
     // With no room at all, the last word would have to go too.
-    let kept = (u64::from_ne_bytes(used).min(room as u64) as usize).next_multiple_of(WORD).max(WORD);
+    let kept =
+        (u64::from_ne_bytes(used).min(room as u64) as usize).next_multiple_of(WORD).max(WORD);
     let (bytes, _) = stack.split(WORD)?.1.split(kept)?;
 
     let start = out.len();

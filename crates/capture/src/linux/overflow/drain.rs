@@ -42,7 +42,9 @@ impl Drain<'_> {
     pub fn run(mut self) -> Result<Outcome, SamplingError> {
         let ending = match self.start()? {
             Some(early) => early,
-            None => self.until(self.request.timeout.map(|timeout| self.subject.began() + timeout))?,
+            None => {
+                self.until(self.request.timeout.map(|timeout| self.subject.began() + timeout))?
+            }
         };
         self.sampled().try_for_each(EventFd::disable)?;
         self.spe.as_deref_mut().map_or(Ok(()), Session::stop)?;
@@ -98,7 +100,8 @@ impl Drain<'_> {
     }
 
     fn until(&mut self, deadline: Option<Instant>) -> io::Result<Ending> {
-        let buffers = self.rings.iter().map(AsFd::as_fd).chain(self.spe.iter().flat_map(|spe| spe.fds()));
+        let buffers =
+            self.rings.iter().map(AsFd::as_fd).chain(self.spe.iter().flat_map(|spe| spe.fds()));
         let mut fds: Vec<_> = buffers.chain(self.subject.exit_fd()).map(sys::readable).collect();
         loop {
             sys::poll(&mut fds, until_next_tick(deadline));

@@ -79,11 +79,18 @@ impl Events {
     fn add(&mut self, blueprint: &Blueprint, thread: Option<u32>) -> Result<(), SamplingError> {
         self.threads.insert(thread);
         let Blueprint { sideband, rings, sideband_on_exec, samples_on_exec, .. } = blueprint;
-        self.sideband.extend(open_each(sideband, thread, *sideband_on_exec, &rings.sideband, None)?);
+        self.sideband.extend(open_each(
+            sideband,
+            thread,
+            *sideband_on_exec,
+            &rings.sideband,
+            None,
+        )?);
         for (planned, event) in blueprint.planned.iter().enumerate() {
             for variant in &event.variants {
                 let cores = variant.cores.as_deref();
-                let fds = open_each(&variant.attr, thread, *samples_on_exec, &rings.samples, cores)?;
+                let fds =
+                    open_each(&variant.attr, thread, *samples_on_exec, &rings.samples, cores)?;
                 self.sampled.extend(fds.into_iter().map(|fd| Opened { fd, planned, thread }));
             }
         }
@@ -92,7 +99,9 @@ impl Events {
 
     /// Each thread, or the system, on each of `cores`.
     pub fn scopes(&self, cores: &[u32]) -> impl Iterator<Item = Scope> {
-        self.threads.iter().flat_map(move |&thread| cores.iter().map(move |&core| scope(thread, core)))
+        self.threads
+            .iter()
+            .flat_map(move |&thread| cores.iter().map(move |&core| scope(thread, core)))
     }
 
     /// The planned event that each ID in a sample stands for.
@@ -104,7 +113,8 @@ impl Events {
     pub fn totals(&self, planned: usize) -> io::Result<Totals> {
         let mut totals = Totals::default();
         let mut enabled = BTreeMap::new();
-        for (index, opened) in self.sampled.iter().enumerate().filter(|(_, o)| o.planned == planned) {
+        for (index, opened) in self.sampled.iter().enumerate().filter(|(_, o)| o.planned == planned)
+        {
             let words = opened.fd.read(4)?;
             let word = |index: usize| words.get(index).copied().unwrap_or(0);
             // A thread's event on one core is also enabled while the thread runs on the others.
@@ -139,7 +149,8 @@ fn open_each(
     attr.set_inherit(thread.is_some().into());
     attr.set_enable_on_exec(on_exec.into());
     let mut fds = Vec::new();
-    for (&core, ring) in rings.iter().filter(|(core, _)| cores.is_none_or(|all| all.contains(core))) {
+    for (&core, ring) in rings.iter().filter(|(core, _)| cores.is_none_or(|all| all.contains(core)))
+    {
         let fd = match EventFd::open(&attr, scope(thread, core), None) {
             Err(OpenError::ThreadGone) => break,
             result => result?,

@@ -13,7 +13,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 use std::{io, panic, thread};
 
-use wperf_profile::{Arch, Ending, Event, EventKind, Outcome, Profile, Rate, SampleSink, WeightUnit};
+use wperf_profile::{
+    Arch, Ending, Event, EventKind, Outcome, Profile, Rate, SampleSink, WeightUnit,
+};
 use wperf_symbols::Locator;
 
 use self::ptrace::Alarm;
@@ -90,7 +92,10 @@ impl TimerSampler {
     ) -> Result<(Ending, Outcome), SamplingError> {
         let Self { request, subject, clock, period } = self;
         let mut tracer = Tracer::new(request, outbox, *clock, *period);
-        seize_all(subject).map_err(SamplingError::Ptrace)?.into_iter().for_each(|tid| tracer.add(tid));
+        seize_all(subject)
+            .map_err(SamplingError::Ptrace)?
+            .into_iter()
+            .for_each(|tid| tracer.add(tid));
         let alarm = Alarm::new()?;
         subject.start()?;
         outbox.send(Message::Started, 0);
@@ -191,7 +196,9 @@ impl Pace<'_> {
             if let Some(ending) = self.subject.ending(deadline, self.stop).or(failed) {
                 return ending;
             }
-            if let Some((due, period)) = next_tick.zip(period).filter(|&(due, _)| due <= Instant::now()) {
+            if let Some((due, period)) =
+                next_tick.zip(period).filter(|&(due, _)| due <= Instant::now())
+            {
                 let started = Instant::now();
                 self.tracer.tick();
                 // With very many threads, as long again goes to serving them before the next tick.

@@ -71,7 +71,8 @@ impl TimerReplay {
                 unwinder.unwind(profile, space, StackCopy { arch, registers, bytes }, &mut callers)
             }
             Callers::Returns { addresses, is_whole } => {
-                let frames = addresses.iter().map(|&at| space.frame(RuntimeAddress(at), Role::Caller));
+                let frames =
+                    addresses.iter().map(|&at| space.frame(RuntimeAddress(at), Role::Caller));
                 callers.extend(frames.take_while(|frame| frame.module != ModuleId::UNKNOWN));
                 let is_whole = *is_whole && callers.len() == addresses.len();
                 if is_whole { StackEnd::Root } else { StackEnd::Cut }

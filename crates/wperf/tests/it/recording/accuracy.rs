@@ -44,7 +44,8 @@ fn each_fresh_page_gives_one_sample() {
 #[test]
 fn a_period_is_kept_beside_an_event_with_a_rate() {
     let Some(rig) = Rig::new() else { return };
-    let report = rig.record("-c 0 -F 500 -e page-faults:100,cpu-clock -- ./workload fault=10000 spin=200");
+    let report =
+        rig.record("-c 0 -F 500 -e page-faults:100,cpu-clock -- ./workload fault=10000 spin=200");
     let event = |name: &str| report.events().iter().find(|event| event["type"] == name).unwrap();
     assert_eq!(event("page-faults")["samples"][0]["symbol"], "touch");
     assert_eq!(event("page-faults")["samples"][0]["count"], 100);

@@ -32,7 +32,10 @@ fn a_full_disk_ends_the_run_and_keeps_what_was_written() {
     let limited = ["sh", "-c", "trap '' XFSZ; ulimit -f 8; exec \"$@\"", "sh"];
     let line = "record -- ./workload announce=ready spin=50000";
     let error = failure(&mut rig.wperf_through(&limited, line));
-    assert!(error.contains("cannot write 'wperf.data'") && error.contains("wperf analyze"), "{error}");
+    assert!(
+        error.contains("cannot write 'wperf.data'") && error.contains("wperf analyze"),
+        "{error}"
+    );
     assert_eq!(state_of(rig.await_pid("ready")), None);
     let report = Report::of(&mut rig.wperf("analyze --json"));
     assert_eq!(report.top(), "spin");

@@ -71,7 +71,8 @@ fn a_missing_target_is_refused_with_the_next_step() {
 fn missing_hardware_is_never_replaced_by_a_clock() {
     let Some(rig) = Rig::new() else { return };
     let units = fs::read_dir("/sys/bus/event_source/devices").unwrap();
-    let units: Vec<_> = units.map(|unit| unit.unwrap().file_name().into_string().unwrap()).collect();
+    let units: Vec<_> =
+        units.map(|unit| unit.unwrap().file_name().into_string().unwrap()).collect();
     let has = |prefixes: &[&str]| units.iter().any(|it| prefixes.iter().any(|p| it.starts_with(p)));
     if !has(&["cpu", "armv", "apple"]) {
         let default = rig.record("--data default -- ./workload spin=20");
@@ -83,7 +84,11 @@ fn missing_hardware_is_never_replaced_by_a_clock() {
     }
     if !has(&["arm_spe"]) {
         let command = rig.wperf(&format!("record -e arm_spe_0/ld=1/ {TARGET}"));
-        assert_refused(&rig, command, &["SPE is not supported by your hardware", "virtual machine"]);
+        assert_refused(
+            &rig,
+            command,
+            &["SPE is not supported by your hardware", "virtual machine"],
+        );
     }
 }
 

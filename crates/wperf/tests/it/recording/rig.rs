@@ -87,7 +87,8 @@ impl Rig {
         if !own.exists() && fs::hard_link(program, own).is_err() {
             self.copy(program, "wperf");
         }
-        let mut command = self.wrap(&["sh", "-c", "ulimit -l 64; exec \"$@\"", "sh"], "./wperf", line);
+        let mut command =
+            self.wrap(&["sh", "-c", "ulimit -l 64; exec \"$@\"", "sh"], "./wperf", line);
         if is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }
@@ -293,7 +294,8 @@ impl Recording {
     /// The samples whose innermost function is `function`. There must be some.
     #[track_caller]
     pub fn samples_in(&self, function: &str) -> Vec<&Sample> {
-        let is_in = |sample: &&Sample| self.name(self.profile.stacks[sample.stack].frame) == function;
+        let is_in =
+            |sample: &&Sample| self.name(self.profile.stacks[sample.stack].frame) == function;
         let samples: Vec<_> = self.samples.iter().filter(is_in).collect();
         assert!(!samples.is_empty(), "no samples in {function}");
         samples

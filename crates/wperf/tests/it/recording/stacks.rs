@@ -71,7 +71,9 @@ fn a_tree_view_records_the_stacks_that_it_needs() {
 
 #[test]
 fn the_kernel_has_names_and_user_callers() {
-    let Some(rig) = Rig::new().filter(|_| is_root() || skip::<()>("root").is_some()) else { return };
+    let Some(rig) = Rig::new().filter(|_| is_root() || skip::<()>("root").is_some()) else {
+        return;
+    };
     rig.record("-e cpu-clock -k -g -- ./workload fault=30000");
     let recording = rig.recording();
     let in_kernel = |sample: &&wperf_profile::Sample| {
@@ -79,7 +81,10 @@ fn the_kernel_has_names_and_user_callers() {
         profile.modules[profile.leaf(sample.stack).module].kind == ModuleKind::Kernel
     };
     let mut stacks = recording.samples.iter().filter(in_kernel).map(|it| recording.stack(it));
-    assert!(stacks.any(|stack| ["handle_mm_fault", "touch", "main"].iter().all(|it| stack.contains(it))));
+    assert!(
+        stacks
+            .any(|stack| ["handle_mm_fault", "touch", "main"].iter().all(|it| stack.contains(it)))
+    );
 }
 
 #[test]
@@ -94,7 +99,8 @@ fn a_tracepoint_gives_one_sample_each_time() {
         skip::<()>("permission to mount tracefs");
         return;
     }
-    let line = "record --json -g -e sched:sched_process_fork:1 -- ./workload child=1 child=1 child=1";
+    let line =
+        "record --json -g -e sched:sched_process_fork:1 -- ./workload child=1 child=1 child=1";
     Report::of(&mut rig.wperf_through(&wrapper, line));
     let recording = rig.recording();
     assert_eq!((recording.samples.len(), recording.share_under("main")), (3, 1.0));

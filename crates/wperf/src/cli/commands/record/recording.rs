@@ -74,7 +74,10 @@ impl SampleSink for Recording<'_> {
 }
 
 fn cannot_write(path: &Path, cause: &io::Error) -> Error {
-    anyhow!("cannot write '{}': {cause}; make room, or name another place with --data", path.display())
+    anyhow!(
+        "cannot write '{}': {cause}; make room, or name another place with --data",
+        path.display()
+    )
 }
 
 fn cut_short(path: &Path, cause: &io::Error) -> Error {
