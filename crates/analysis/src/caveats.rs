@@ -81,7 +81,7 @@ fn losses(profile: &Profile) -> impl Iterator<Item = String> {
 
 fn cut(profile: &Profile, tally: &Tally) -> Option<String> {
     let is_cut = cut_stacks(profile);
-    let stacks = tally.events(profile).into_iter().flat_map(|event| &event.stacks);
+    let stacks = tally.events(profile).into_iter().flat_map(|event| event.stacks.iter());
     let cut: u64 = stacks.filter(|(id, _)| is_cut[id.index()]).map(|(_, cost)| cost.samples).sum();
     (cut > 0).then(|| {
         format!(

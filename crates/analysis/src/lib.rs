@@ -18,6 +18,7 @@ pub mod operations;
 mod outline;
 mod overview;
 mod pattern;
+mod stack_costs;
 mod tally;
 mod tree;
 
@@ -31,5 +32,6 @@ pub use names::{Function, FunctionId, Line, Location, Names, Naming};
 pub use outline::{Outline, OutlineRow};
 pub use overview::Overview;
 pub use pattern::SymbolPattern;
+pub use stack_costs::StackCosts;
 pub use tally::{Both, EventTally, Tally, WholeEvent};
 pub use tree::{CallTree, Node};

@@ -1,6 +1,7 @@
 //! The function and line of each frame, as reports name them.
 
 use indexmap::IndexMap;
+use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use wperf_profile::symbols::{Code, Place, SourceFile, SourceLine, Span};
 use wperf_profile::{
@@ -8,6 +9,8 @@ use wperf_profile::{
     TableId,
 };
 
+/// Fewer than this are not worth starting threads for.
+const FRAMES_PER_TASK: usize = 8192;
 const UNKNOWN: &str = "unknown";
 const CUT: &str = "[cut stack]";
 
@@ -122,9 +125,12 @@ impl<'p> Names<'p> {
             let functions = functions.collect();
             modules.push(ModuleNames { label: label.clone(), symbols, functions, unknown });
         }
-        let spans = (profile.frames.iter())
-            .map(|(_, frame)| modules[frame.module.index()].symbols?.span(frame.offset))
-            .collect();
+        let spans =
+            (0..profile.frames.len()).into_par_iter().with_min_len(FRAMES_PER_TASK).map(|index| {
+                let frame = profile.frames[FrameId::from_index(index)];
+                modules[frame.module.index()].symbols?.span(frame.offset)
+            });
+        let spans = spans.collect();
         Self { profile, naming, functions: functions.into_values().collect(), modules, spans }
     }
 

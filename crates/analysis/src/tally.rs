@@ -5,11 +5,14 @@ use std::io;
 use rustc_hash::FxHashMap;
 use wperf_profile::{
     Caller, EventId, EventKind, FrameId, Profile, Rate, RuntimeAddress, Sample, SampleSink,
-    StackId, TableId, WeightUnit,
+    TableId, WeightUnit,
 };
 
 use crate::Cost;
+use crate::stack_costs::{self, StackCosts};
 
+/// How many events get [`StackCosts::Dense`].
+const DENSE_EVENTS: usize = 4;
 const SPE_EVENT: &str = "arm_spe";
 
 /// The cost of each distinct stack, for each event.
@@ -27,7 +30,7 @@ pub struct EventTally {
     /// All of its samples.
     pub total: Cost,
     /// Its samples by stack.
-    pub stacks: FxHashMap<StackId, Cost>,
+    pub stacks: StackCosts,
     /// How many samples each run-time address has, if [`Tally::keeping_addresses`] asked for it.
     pub addresses: FxHashMap<(RuntimeAddress, FrameId), u64>,
 }
@@ -69,9 +72,7 @@ impl Tally {
                 Some(spe) => {
                     spe.parts.push(part.event);
                     spe.tally.total += part.total;
-                    for (&stack, &cost) in &part.stacks {
-                        *spe.tally.stacks.entry(stack).or_default() += cost;
-                    }
+                    part.stacks.iter().for_each(|(stack, cost)| spe.tally.stacks.add(stack, cost));
                 }
                 None => {
                     whole.push(WholeEvent { name, parts: vec![part.event], tally: part.clone() })
@@ -93,13 +94,16 @@ impl SampleSink for Tally {
         self.events.extend((known..profile.events.len()).map(|index| EventTally {
             event: EventId::from_index(index),
             total: Cost::default(),
-            stacks: FxHashMap::default(),
+            stacks: match index {
+                0..DENSE_EVENTS => StackCosts::Dense(Vec::new()),
+                _ => StackCosts::Sparse(FxHashMap::default()),
+            },
             addresses: FxHashMap::default(),
         }));
         for sample in samples {
             let event = &mut self.events[sample.event.index()];
             event.total += Cost::of(sample);
-            *event.stacks.entry(sample.stack).or_default() += Cost::of(sample);
+            event.stacks.add(sample.stack, Cost::of(sample));
             if self.keeps_addresses
                 && let Some(address) = profile.address_of(sample)
             {
@@ -114,13 +118,11 @@ impl SampleSink for Tally {
 impl EventTally {
     /// The cost of each sampled frame, in the order of the profile's table.
     pub fn leaves(&self, profile: &Profile) -> Vec<(FrameId, Cost)> {
-        let mut leaves = FxHashMap::<FrameId, Cost>::default();
-        for (&stack, &cost) in &self.stacks {
-            *leaves.entry(profile.stacks[stack].frame).or_default() += cost;
+        let mut leaves = vec![Cost::default(); profile.frames.len()];
+        for (stack, cost) in self.stacks.iter() {
+            leaves[profile.stacks[stack].frame.index()] += cost;
         }
-        let mut leaves: Vec<_> = leaves.into_iter().collect();
-        leaves.sort_unstable();
-        leaves
+        stack_costs::sampled(&leaves).collect()
     }
 
     /// The period that was asked for, else the mean period, else 0.

@@ -30,7 +30,7 @@ impl CallTree {
     pub fn new(names: &Names, event: &EventTally) -> Self {
         let stacks = &names.profile().stacks;
         let mut is_needed = vec![false; stacks.len()];
-        event.stacks.keys().for_each(|stack| is_needed[stack.index()] = true);
+        event.stacks.iter().for_each(|(stack, _)| is_needed[stack.index()] = true);
         for (id, stack) in stacks.iter().rev() {
             if let (true, Caller::Stack(caller)) = (is_needed[id.index()], stack.caller) {
                 is_needed[caller.index()] = true;
@@ -62,7 +62,7 @@ impl CallTree {
                 names.chain(stack.frame).fold(caller, |at, next| child(at, Some(next.function)));
         }
 
-        for (stack, &cost) in &event.stacks {
+        for (stack, cost) in event.stacks.iter() {
             let node = &mut nodes[node_of[stack.index()] as usize];
             node.own += cost;
             node.total += cost;

@@ -1,7 +1,9 @@
 //! Reads all that is intact in a recording, and says what is not.
 
 use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 
 use super::chunk::{self, Chunk, Kind, VERSION};
@@ -9,7 +11,10 @@ use super::id_map::IdMap;
 use super::tables::{self, Facts, ModuleEntry, StoredCaller};
 use super::{samples, symbols};
 use crate::counts::Counts;
-use crate::{Caller, Frame, ModuleId, Profile, SampleSink, Stack, TableId};
+use crate::{Caller, Frame, ModuleId, ModuleSymbols, Profile, SampleSink, Stack, TableId};
+
+/// How many chunks of samples are decoded side by side, and so held in memory.
+const CHUNKS_AT_ONCE: usize = 8;
 
 /// Why a recording cannot be read at all.
 #[derive(Debug, thiserror::Error)]
@@ -45,13 +50,18 @@ pub fn read(bytes: &[u8], sink: &mut dyn SampleSink) -> Result<Profile, ReadErro
         return Err(ReadError::UnknownChunk(chunk.kind.0));
     }
 
-    let mut chunks = Chunks { all: &scan.chunks, unreadable: 0 };
+    let chunks = Chunks { all: &scan.chunks, unreadable: 0.into() };
     let mut profile = Profile::default();
-    let ids = read_tables(&mut chunks, &mut profile);
-    let lost_rounds = read_counts(&mut chunks, &mut profile);
-    let lost_samples = read_samples(&mut chunks, &ids, &profile, sink)?;
+    let ((ids, modules), symbols) =
+        rayon::join(|| read_tables(&chunks, &mut profile), || read_symbols(&chunks));
+    profile
+        .symbols
+        .extend(symbols.into_iter().filter_map(|(id, all)| Some((modules.get(id)?, all))));
+    read_facts(&chunks, &modules, &mut profile);
+    let lost_rounds = read_counts(&chunks, &mut profile);
+    let lost_samples = read_samples(&chunks, &ids, &profile, sink)?;
 
-    if scan.damaged_bytes > 0 || chunks.unreadable > 0 {
+    if scan.damaged_bytes > 0 || chunks.unreadable.load(Ordering::Relaxed) > 0 {
         profile.warn("the recording is damaged; this report shows all that is intact");
     }
     if !chunks.of(Kind::END).any(Chunk::is_intact) {
@@ -78,7 +88,7 @@ pub fn read(bytes: &[u8], sink: &mut dyn SampleSink) -> Result<Profile, ReadErro
 struct Chunks<'a> {
     all: &'a [Chunk<'a>],
     /// How many passed their checksums and still could not be decoded.
-    unreadable: usize,
+    unreadable: AtomicUsize,
 }
 
 impl<'a> Chunks<'a> {
@@ -86,19 +96,25 @@ impl<'a> Chunks<'a> {
         self.all.iter().filter(move |chunk| chunk.kind == kind)
     }
 
-    fn decode<T>(&mut self, chunk: &Chunk, decode: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+    fn decode<T>(&self, chunk: &Chunk, decode: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
         let decoded = chunk.payload().and_then(|payload| decode(&payload));
-        self.unreadable += usize::from(decoded.is_none() && chunk.is_intact());
+        if decoded.is_none() && chunk.is_intact() {
+            self.note_unreadable();
+        }
         decoded
     }
 
-    fn latest<T: DeserializeOwned>(&mut self, kind: Kind) -> Option<T> {
+    fn note_unreadable(&self) {
+        self.unreadable.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn latest<T: DeserializeOwned>(&self, kind: Kind) -> Option<T> {
         self.of(kind).rev().find_map(|chunk| self.decode(chunk, json))
     }
 
     /// Passes each entry of a table to `add` once, in order, from whichever copy of it is intact.
-    fn table<Entry, Id: Copy>(
-        &mut self,
+    fn table<Entry, Id: TableId>(
+        &self,
         kind: Kind,
         decode: impl Fn(&[u8]) -> Option<Vec<Entry>>,
         mut add: impl FnMut(u64, Entry, &IdMap<Id>) -> Option<Id>,
@@ -125,7 +141,7 @@ fn json<T: DeserializeOwned>(payload: &[u8]) -> Option<T> {
     serde_json::from_slice(payload).ok()
 }
 
-fn read_tables(chunks: &mut Chunks, profile: &mut Profile) -> samples::Ids {
+fn read_tables(chunks: &Chunks, profile: &mut Profile) -> (samples::Ids, IdMap<ModuleId>) {
     let events = chunks.table(Kind::EVENTS, json, |_, event, _| Some(profile.events.intern(event)));
     let threads =
         chunks.table(Kind::THREADS, json, |_, thread, _| Some(profile.threads.intern(thread)));
@@ -149,16 +165,16 @@ fn read_tables(chunks: &mut Chunks, profile: &mut Profile) -> samples::Ids {
         };
         Some(profile.stacks.intern(Stack { frame: frames.get(stack.frame)?, caller }))
     });
-    read_facts(chunks, &modules, profile);
-    for chunk in chunks.of(Kind::SYMBOLS) {
-        if let Some(module) = modules.get(chunk.first) {
-            profile.symbols.extend(chunks.decode(chunk, symbols::decode).map(|all| (module, all)));
-        }
-    }
-    samples::Ids { events, threads, stacks }
+    (samples::Ids { events, threads, stacks }, modules)
 }
 
-fn read_facts(chunks: &mut Chunks, modules: &IdMap<ModuleId>, profile: &mut Profile) {
+/// Each module's symbols, under its ID in the file.
+fn read_symbols(chunks: &Chunks) -> Vec<(u64, ModuleSymbols)> {
+    let decode = |chunk: &Chunk| Some((chunk.first, chunks.decode(chunk, symbols::decode)?));
+    Vec::from_iter(chunks.of(Kind::SYMBOLS)).into_par_iter().filter_map(decode).collect()
+}
+
+fn read_facts(chunks: &Chunks, modules: &IdMap<ModuleId>, profile: &mut Profile) {
     let mut facts: Facts = chunks.latest(Kind::FACTS).unwrap_or_default();
     for run in std::iter::once(&mut facts.run).chain(&mut facts.other_runs) {
         run.main_module = run.main_module.and_then(|module| modules.get(module.index() as u64));
@@ -167,13 +183,18 @@ fn read_facts(chunks: &mut Chunks, modules: &IdMap<ModuleId>, profile: &mut Prof
 }
 
 /// Returns the number of rounds that are lost.
-fn read_counts(chunks: &mut Chunks, profile: &mut Profile) -> u64 {
+fn read_counts(chunks: &Chunks, profile: &mut Profile) -> u64 {
     let stored = chunks.of(Kind::ROUNDS).map(Chunk::end).max().unwrap_or(0);
     let Some(mut counts) = chunks.latest::<Counts>(Kind::COUNTS) else { return stored };
-    chunks.table(Kind::ROUNDS, json, |_, round, _| {
-        counts.rounds.push(round);
-        Some(())
-    });
+    let mut next = 0;
+    for chunk in chunks.of(Kind::ROUNDS) {
+        if chunk.first >= next
+            && let Some(rounds) = chunks.decode(chunk, json::<Vec<_>>)
+        {
+            counts.rounds.extend(rounds);
+            next = chunk.end();
+        }
+    }
     let lost = stored.saturating_sub(counts.rounds.len() as u64);
     profile.counts = Some(counts);
     lost
@@ -181,23 +202,25 @@ fn read_counts(chunks: &mut Chunks, profile: &mut Profile) -> u64 {
 
 /// Returns the number of samples that are lost.
 fn read_samples(
-    chunks: &mut Chunks,
+    chunks: &Chunks,
     ids: &samples::Ids,
     profile: &Profile,
     sink: &mut dyn SampleSink,
 ) -> io::Result<u64> {
     let stored = chunks.of(Kind::SAMPLES).chain(chunks.of(Kind::END)).map(Chunk::end).max();
     let (mut delivered, mut next) = (0, 0);
-    let mut batch = Vec::new();
-    for chunk in chunks.of(Kind::SAMPLES) {
-        batch.clear();
-        if chunk.first < next {
-            // A repeated stretch of the file must not count twice.
-            chunks.unreadable += 1;
-        } else if chunks.decode(chunk, |bytes| samples::decode(bytes, ids, &mut batch)).is_some() {
-            sink.accept(profile, &batch)?;
-            delivered += batch.len() as u64;
-            next = chunk.end();
+    let decode = |chunk: &&Chunk| chunks.decode(chunk, |bytes| samples::decode(bytes, ids));
+    for group in Vec::from_iter(chunks.of(Kind::SAMPLES)).chunks(CHUNKS_AT_ONCE) {
+        let batches: Vec<_> = group.par_iter().map(decode).collect();
+        for (chunk, batch) in group.iter().zip(batches) {
+            if chunk.first < next {
+                // A repeated stretch of the file must not count twice.
+                chunks.note_unreadable();
+            } else if let Some(batch) = batch {
+                sink.accept(profile, &batch)?;
+                delivered += batch.len() as u64;
+                next = chunk.end();
+            }
         }
     }
     Ok(stored.unwrap_or(0).saturating_sub(delivered))

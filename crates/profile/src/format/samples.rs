@@ -117,13 +117,14 @@ pub struct Ids {
     pub stacks: IdMap<StackId>,
 }
 
-/// Appends the chunk's samples to `out`, but for those whose event or stack is lost.
-pub fn decode(payload: &[u8], ids: &Ids, out: &mut Vec<Sample>) -> Option<()> {
+/// The chunk's samples, but for those whose event or stack is lost.
+pub fn decode(payload: &[u8], ids: &Ids) -> Option<Vec<Sample>> {
     let mut columns = Cursor(payload);
     let mut contexts = entries(columns.bytes()?, |cursor| Some((Context::decode(cursor)?, 0)))?;
     let mut column = || columns.bytes().map(Cursor);
     let (mut context_ids, mut stacks) = (column()?, column()?);
     let (mut times, mut weights, mut operations) = (column()?, column()?, column()?);
+    let mut out = Vec::with_capacity(context_ids.0.len().min(MAX_PER_CHUNK));
     let mut last_time = 0;
     let mut last_fields = [0; MAX_FIELDS];
     for _ in 0..MAX_PER_CHUNK {
@@ -157,5 +158,5 @@ pub fn decode(payload: &[u8], ids: &Ids, out: &mut Vec<Sample>) -> Option<()> {
             });
         }
     }
-    context_ids.0.is_empty().then_some(())
+    context_ids.0.is_empty().then_some(out)
 }

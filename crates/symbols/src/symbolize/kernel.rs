@@ -55,6 +55,12 @@ fn running_list(request: &Request<'_>) -> Result<&'static Kallsyms<'static>, Pro
     let is_another_build = is_image(module)
         && module.identity != Identity::Unknown
         && !same_build(&module.identity, &host::kernel_identity());
+    if run.host.os == "windows" {
+        return Err(problem(
+            "the driver does not say which part of the Windows kernel a sample lies in",
+            "leave out -k to see only the program",
+        ));
+    }
     if run.host.name.is_empty() && !is_another_build {
         return Err(problem("the recording does not say which machine made it", ELSEWHERE));
     }

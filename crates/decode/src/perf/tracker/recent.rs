@@ -1,33 +1,24 @@
-//! Interns stacks without searching the profile's tables for each frame, which would otherwise
-//! take most of the time of an import.
+//! Interns stacks with as few accesses to memory as can be, since those take most of the time of
+//! an import.
 
-use std::hash::BuildHasher;
-
-use rustc_hash::FxBuildHasher;
+use rustc_hash::FxHashMap;
 use wperf_profile::{Caller, Frame, Profile, StackEnd, StackId};
 
-const CALLS_KEPT: usize = 1 << 15;
 const THREADS_KEPT: usize = 256;
 
-/// Two caches, in each of which a newcomer takes the place of whatever has the same slot.
 #[derive(Debug)]
 pub(super) struct RecentStacks {
-    calls: Box<[Option<Call>]>,
+    /// One look-up here stands for two in the profile's tables, which each go through an index.
+    calls: FxHashMap<Call, StackId>,
     /// Each thread's last callers, outermost first. Its next sample shares most of them.
-    paths: Box<[Vec<Call>]>,
+    paths: Box<[Vec<(Call, StackId)>]>,
 }
 
-/// The stack of a frame that was called from `caller`.
-#[derive(Clone, Copy, Debug)]
-struct Call {
-    frame: Frame,
-    caller: Caller,
-    stack: StackId,
-}
+type Call = (Caller, Frame);
 
 impl Default for RecentStacks {
     fn default() -> Self {
-        Self { calls: vec![None; CALLS_KEPT].into(), paths: vec![Vec::new(); THREADS_KEPT].into() }
+        Self { calls: FxHashMap::default(), paths: vec![Vec::new(); THREADS_KEPT].into() }
     }
 }
 
@@ -42,41 +33,20 @@ impl RecentStacks {
         callers: &[Frame],
         end: StackEnd,
     ) -> StackId {
+        let mut find = |call @ (caller, frame): Call| {
+            *self.calls.entry(call).or_insert_with(|| profile.push_frame(caller, frame))
+        };
         let path = &mut self.paths[tid as usize % THREADS_KEPT];
         let mut caller = Caller::from(end);
-        // Slots depend on the offsets so far and not on what earlier slots held, so that the
-        // processor can fetch those of a whole stack at once.
-        let mut hash = end as u64;
         for (depth, &frame) in callers.iter().rev().enumerate() {
-            hash = FxBuildHasher.hash_one((hash, frame.offset));
-            if !path.get(depth).is_some_and(|call| call.is(frame, caller)) {
+            let call = (caller, frame);
+            if path.get(depth).is_none_or(|(last, _)| *last != call) {
                 path.truncate(depth);
-                path.push(find(
-                    &mut self.calls[hash as usize % CALLS_KEPT],
-                    profile,
-                    frame,
-                    caller,
-                ));
+                path.push((call, find(call)));
             }
-            caller = Caller::Stack(path[depth].stack);
+            caller = Caller::Stack(path[depth].1);
         }
-        hash = FxBuildHasher.hash_one((hash, leaf.offset));
-        find(&mut self.calls[hash as usize % CALLS_KEPT], profile, leaf, caller).stack
-    }
-}
-
-impl Call {
-    #[inline]
-    fn is(&self, frame: Frame, caller: Caller) -> bool {
-        self.frame == frame && self.caller == caller
-    }
-}
-
-#[inline]
-fn find(slot: &mut Option<Call>, profile: &mut Profile, frame: Frame, caller: Caller) -> Call {
-    match *slot {
-        Some(call) if call.is(frame, caller) => call,
-        _ => *slot.insert(Call { frame, caller, stack: profile.push_frame(caller, frame) }),
+        find((caller, leaf))
     }
 }
 
