@@ -45,8 +45,10 @@ function shareColumn<Stats extends { percent: number }>(title: string): Column<S
 
 export function memoryView({ total, functions }: Memory): View {
   type Stats = Memory["total"];
-  const sources = ({ sources, operations }: Stats): string =>
-    sources.slice(0, 3).map((each) => `${each.source} ${share(each.operations, operations).toFixed(0)}%`).join(", ");
+  const sources = ({ sources }: Stats): string => {
+    const known = sources.reduce((sum, each) => sum + each.operations, 0);
+    return sources.slice(0, 3).map((each) => `${each.source} ${share(each.operations, known).toFixed(0)}%`).join(", ");
+  };
   return breakdown<Stats>(`${count(total.loads)} loads and ${count(total.stores)} stores`, functions, [
     shareColumn(total.latency ? "Of latency" : "Of operations"),
     figure("Operations", count, (stats) => stats.operations),

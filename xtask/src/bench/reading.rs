@@ -44,7 +44,7 @@ pub fn cpython(rig: &Rig) -> Result<()> {
 pub fn rust(rig: &Rig) -> Result<()> {
     let ripgrep = toolchain::tool_folder("ripgrep", |folder| {
         let mut cargo = toolchain::cargo();
-        cargo.args(["install", "--quiet", "ripgrep@14.1.1", "--root"]).arg(folder);
+        cargo.args(["install", "--quiet", "--locked", "ripgrep@14.1.1", "--root"]).arg(folder);
         toolchain::run(cargo.env("CARGO_PROFILE_RELEASE_DEBUG", "true"))
     })?;
     fs::copy(ripgrep.join("bin/rg"), rig.folder.join("rg"))?;
