@@ -66,6 +66,9 @@ fn requests<'a>(
     detail: Detail,
 ) -> Vec<(ModuleId, Request<'a>)> {
     let mut by_module = BTreeMap::<ModuleId, Vec<_>>::new();
+    // Reports give the program's entry point and PDB, even if all its time was in libraries.
+    let programs = profile.runs().filter_map(|run| run.main_module);
+    by_module.extend(programs.map(|program| (program, Vec::new())));
     for (_, frame) in profile.frames.iter() {
         by_module
             .entry(frame.module)
@@ -80,6 +83,7 @@ fn requests<'a>(
     let request = |(id, mut frames): (ModuleId, Vec<(ModuleOffset, bool)>)| {
         frames.sort_unstable_by_key(|&(offset, sampled)| (offset, !sampled));
         frames.dedup_by_key(|(offset, _)| *offset);
+        let detail = if frames.is_empty() { Detail::Names } else { detail };
         let loaded_at = profile.placements.get(&id).map(|placement| placement.start.0);
         let (subject, held) = (Subject::of(profile, id), profile.symbols.get(&id));
         let kernel_at = kernels.get(&subject.module.run).copied();

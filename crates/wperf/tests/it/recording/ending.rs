@@ -49,6 +49,14 @@ fn ctrl_c_reaches_the_target_too_and_still_gives_the_report() {
 }
 
 #[test]
+fn a_program_that_ends_before_its_first_sample_still_has_a_base_address() {
+    let Some(rig) = Rig::new() else { return };
+    let report = rig.record("-e cpu-clock:1000000000 -- ./workload");
+    assert_eq!(report.0["sampling"]["samples_generated"], 0);
+    assert_ne!(report.0["sampling"]["base_address"], 0);
+}
+
+#[test]
 fn a_stop_file_acts_as_ctrl_c() {
     let Some(rig) = Rig::new() else { return };
     let mut command = rig.wperf("record --json -- ./workload spin=50000");
