@@ -1,4 +1,4 @@
-//! Runs the Linux commands of the walk-through, as they stand in the manual.
+//! Runs the commands of the README and of the walk-through, as they stand in the manual.
 #![cfg(target_os = "linux")]
 
 use std::path::Path;
@@ -36,4 +36,14 @@ fn the_cpython_walk_through_works() {
         assert!(printed.contains(shown), "{shown} in {printed}");
     }
     assert!(folder.path().join("wperf.html").exists() && folder.path().join("live.data").exists());
+}
+
+#[test]
+fn the_demo_shows_hot_functions_with_their_source_and_leaves_no_file() {
+    let folder = scratch();
+    let report = wperf_testkit::run(crate::support::wperf(folder.path()).arg("demo"));
+    for shown in ["wperf::demo::count_primes\n", "candidate % divisor", "top 3 in total"] {
+        assert!(report.contains(shown), "{shown} in {report}");
+    }
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }

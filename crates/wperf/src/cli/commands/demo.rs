@@ -14,7 +14,8 @@ Examples:
   wperf demo -g --data demo.data      Keep a recording with call stacks, to try `analyze` on";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+// The workload has three jobs. The rest would be a stray sample or two in the loader.
+#[command(after_help = EXAMPLES, mut_arg("sample_display_row", |rows| rows.default_value("3")))]
 pub struct Args {
     /// Be the workload
     #[arg(long, hide = true)]
