@@ -23,7 +23,7 @@ pub struct Module {
 impl Module {
     /// The last part of the path, whichever system it was written on.
     pub fn name(&self) -> &str {
-        self.path.rsplit(['/', '\\']).next().unwrap_or(&self.path)
+        crate::text::file_name(&self.path)
     }
 }
 
@@ -73,6 +73,13 @@ pub enum Identity {
         /// When it was last written, in nanoseconds since 1970.
         modified: u64,
     },
+}
+
+impl Identity {
+    /// The build ID, or the PDB's GUID and age, as text. Other tools know no other identity.
+    pub fn build(&self) -> Option<String> {
+        matches!(self, Self::BuildId(_) | Self::Pdb { .. }).then(|| self.to_string())
+    }
 }
 
 impl fmt::Display for Identity {

@@ -32,6 +32,11 @@ fn mixed_8_bit(bytes: &[u8]) -> String {
     text
 }
 
+/// The last part of a path, whichever system it was written on.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
 /// Spells out the characters that a terminal would act on, such as `\u{1b}` for an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(acts_on_terminal) {

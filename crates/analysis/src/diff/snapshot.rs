@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use wperf_profile::text::file_name;
 use wperf_profile::{EventKind, WeightUnit};
 
 use super::counts::{self, Counted};
@@ -93,7 +94,7 @@ fn sampled(names: &Names, tally: &EventTally) -> Sampled {
 
 fn line_key(line: Line, declared: Option<Line>) -> LineKey {
     let start = declared.filter(|start| start.file.path == line.file.path);
-    let name = line.file.path.rsplit(['/', '\\']).next().unwrap_or_default();
+    let name = file_name(&line.file.path);
     (name.into(), i64::from(line.number) - start.map_or(0, |start| start.number.into()))
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 use wperf_analysis::{FunctionId, InstructionCost, Names};
+use wperf_profile::ModuleId;
 use wperf_profile::symbols::{SourceFile, SourceHash};
-use wperf_profile::{Identity, ModuleId};
 
 use super::{File, Function, Hash, Instruction, Line, Module, SourceReader};
 
@@ -81,11 +81,10 @@ impl<'a> Catalog<'a> {
 
 fn module(names: &Names, id: ModuleId) -> Module {
     let module = &names.profile().modules[id];
-    let has_build = matches!(module.identity, Identity::BuildId(_) | Identity::Pdb { .. });
     Module {
         name: names.module_label(id).into(),
         path: module.path.clone(),
-        build: has_build.then(|| module.identity.to_string()),
+        build: module.identity.build(),
     }
 }
 

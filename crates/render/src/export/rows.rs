@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use wperf_analysis::{Location, Names};
-use wperf_profile::{Identity, Module, Operation, Run, Sample, Thread};
+use wperf_profile::{Module, Operation, Run, Sample, Thread};
 
 use self::Cell::{Number, Text};
 use crate::operations::columns::{COLUMNS, Field};
@@ -78,11 +78,6 @@ fn hex(value: Option<u64>) -> Option<Cow<'static, str>> {
     Some(format!("{:#x}", value?).into())
 }
 
-fn build(module: &Module) -> Option<Cow<'static, str>> {
-    let has_build = matches!(module.identity, Identity::BuildId(_) | Identity::Pdb { .. });
-    has_build.then(|| module.identity.to_string().into())
-}
-
 const SAMPLE_COLUMNS: &[(&str, Cell)] = &[
     ("host", Text(|row| text(&row.run().host.name))),
     ("started", Number(|row| Some(row.run().started? / 1_000_000_000))),
@@ -95,7 +90,7 @@ const SAMPLE_COLUMNS: &[(&str, Cell)] = &[
     ("event", Text(|row| text(&row.names.profile().events[row.sample.event].name))),
     ("weight", Number(|row| Some(row.sample.weight))),
     ("module", Text(|row| text(row.module().name()))),
-    ("build_id", Text(|row| build(row.module()))),
+    ("build_id", Text(|row| row.module().identity.build().map(Cow::Owned))),
     ("function", Text(|row| text(row.names.function(row.location.function).name))),
     ("file", Text(|row| text(&row.location.line?.file.path))),
     ("line", Number(|row| Some(row.location.line?.number.into()))),

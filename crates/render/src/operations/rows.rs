@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use wperf_analysis::Line;
 use wperf_analysis::operations::{self, ByInstruction, Figures};
 use wperf_profile::FrameId;
+use wperf_profile::text::file_name;
 
 use super::Selection;
 use crate::number::six_digits;
@@ -68,7 +69,7 @@ impl<'a> From<Option<Line<'a>>> for Place<'a> {
 impl Place<'_> {
     /// Such as `list.c:17`.
     pub fn short(&self) -> Option<String> {
-        Some(format!("{}:{}", self.file?.rsplit(['/', '\\']).next()?, self.line?))
+        Some(format!("{}:{}", file_name(self.file?), self.line?))
     }
 }
 

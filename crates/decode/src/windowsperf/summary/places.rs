@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use wperf_profile::symbols::{
     Code, CodeBlock, Detail, Function, Instruction, Place, SourceFile, SourceLine, Span,
 };
+use wperf_profile::text::file_name;
 use wperf_profile::{
     Arch, Frame, Module, ModuleId, ModuleKind, ModuleOffset, ModuleSymbols, Placement, Profile,
     Role, RuntimeAddress, StatedAddress,
@@ -38,7 +39,7 @@ impl<'d> Places<'d> {
         document: &'d Sampling,
         profile: &mut Profile,
     ) -> Option<ModuleId> {
-        self.program = document.pe_file.rsplit(['/', '\\']).next().unwrap_or_default();
+        self.program = file_name(&document.pe_file);
         self.paths.extend(document.modules.iter().map(|module| (&*module.name, &*module.path)));
         self.paths.insert(self.program, &document.pe_file);
         let module = self.module(self.program, profile);

@@ -11,7 +11,7 @@ use indexmap::{IndexMap, IndexSet};
 use prost::Message;
 use rustc_hash::FxBuildHasher;
 use wperf_analysis::{Cost, FunctionId, Names};
-use wperf_profile::{FrameId, Identity, ModuleId, Sample, WeightUnit};
+use wperf_profile::{FrameId, ModuleId, Sample, WeightUnit};
 
 use super::OneEvent;
 
@@ -137,10 +137,7 @@ impl<'a> Builder<'a> {
         let (profile, modules) = (self.names.profile(), std::mem::take(&mut self.modules));
         let mapping = |(id, module)| {
             let module = &profile.modules[module];
-            let build = match module.identity {
-                Identity::BuildId(_) | Identity::Pdb { .. } => module.identity.to_string(),
-                Identity::File { .. } | Identity::Unknown => String::new(),
-            };
+            let build = module.identity.build().unwrap_or_default();
             // Saying that all is resolved keeps pprof from reading binaries that may be other builds.
             wire::Mapping {
                 id,

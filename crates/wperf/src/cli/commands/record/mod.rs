@@ -20,12 +20,11 @@ use self::progress::Progress;
 use self::recording::Recording;
 use crate::cli::context::Context;
 use crate::cli::files;
+use crate::cli::input::DEFAULT_FILE;
 use crate::cli::report::{self, Inputs};
 
-const DEFAULT_RECORDING: &str = "wperf.data";
-
 pub fn run(Args { flags, command }: Args, context: &Context) -> Result<ExitCode> {
-    let path = flags.data.clone().unwrap_or_else(|| DEFAULT_RECORDING.into());
+    let path = flags.data.clone().unwrap_or_else(|| DEFAULT_FILE.into());
     if path == Path::new("/dev/null") {
         return run_unsaved(Flags { data: None, ..flags }, command, context);
     }
@@ -47,7 +46,7 @@ pub fn run_unsaved(flags: Flags, command: Vec<OsString>, context: &Context) -> R
     }
     let folder = tempfile::Builder::new().prefix("wperf-").tempdir();
     let folder = folder.context("cannot make a temporary folder (name a file with --data)")?;
-    record(&flags, command, &folder.path().join(DEFAULT_RECORDING), context)
+    record(&flags, command, &folder.path().join(DEFAULT_FILE), context)
 }
 
 fn record(
