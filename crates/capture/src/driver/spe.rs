@@ -174,7 +174,7 @@ impl Scribe for SpeScribe {
                 continue;
             };
             let mut rest = &bytes[..];
-            let decoded = std::iter::from_fn(|| self.decoder.next(&mut rest));
+            let decoded = std::iter::from_fn(|| self.decoder.next(&mut rest).cloned());
             records.extend(
                 decoded
                     .filter(|record| self.filter.keeps(&record.operation))
@@ -185,7 +185,8 @@ impl Scribe for SpeScribe {
         scene.look_up(records.iter().map(|(record, _)| (None, record.address)));
         let midr = scene.profile.run.host.cpu.midr;
         for (record, time) in records {
-            let sample = self.groups.sample(scene.profile, scene.spaces.merged(), midr, record);
+            let space = scene.spaces.merged();
+            let sample = self.groups.sample(scene.profile, space, midr, &record, Box::default());
             scene.samples.push(Sample {
                 core: Some(self.core.index()),
                 time: Some(time.as_nanos() as u64),

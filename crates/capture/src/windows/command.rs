@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use wperf_profile::text::file_name;
+
 /// The kinds of file that can be started, in the order in which `cmd` tries them.
 const EXTENSIONS: [&str; 4] = ["com", "exe", "bat", "cmd"];
 
@@ -29,7 +31,7 @@ pub fn is_batch_file(program: &Path) -> bool {
 
 /// Whether `wanted`, which may be a path and may lack `.exe`, names the executable `name`.
 pub fn names_image(wanted: &str, name: &str) -> bool {
-    let wanted = wanted.rsplit(['/', '\\']).next().unwrap_or(wanted).to_lowercase();
+    let wanted = file_name(wanted).to_lowercase();
     let name = name.to_lowercase();
     name == wanted || name.strip_suffix(".exe") == Some(&wanted)
 }

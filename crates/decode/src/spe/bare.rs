@@ -6,9 +6,7 @@ use wperf_profile::{AddressSpace, Arch, Profile, SampleSink};
 
 use super::decoder::is_believable;
 use super::{Decoder, Groups, Packet, packets};
-
-/// Samples for each call of a sink: few enough to stay in the cache.
-const BATCH: usize = 1024;
+use crate::batch::Batch;
 
 /// Whether `bytes` begin as a packet stream does. With no magic number to go by, this should be
 /// the last guess.
@@ -42,16 +40,13 @@ pub fn read(
     profile.run.host.arch = Arch::Aarch64;
     let midr = profile.run.host.cpu.midr;
     let (mut decoder, mut groups) = (Decoder::default(), Groups::default());
-    let mut batch = Vec::with_capacity(BATCH);
+    let mut batch = Batch::new(sink);
     while let Some(record) = decoder.next(&mut bytes) {
         profile.run.kernel_mode |= record.operation.in_kernel();
-        batch.push(groups.sample(profile, space, midr, record));
-        if batch.len() == BATCH {
-            sink.accept(profile, &batch)?;
-            batch.clear();
-        }
+        let sample = groups.sample(profile, space, midr, record, batch.room());
+        batch.push(profile, sample)?;
     }
     decoder.interrupt();
     decoder.damage().report(profile);
-    sink.accept(profile, &batch)
+    batch.flush(profile)
 }

@@ -19,7 +19,7 @@ pub struct Record {
     /// The instruction's address.
     pub address: RuntimeAddress,
     /// All else. Its source is not yet named, as that takes knowing the CPU.
-    pub operation: Box<Operation>,
+    pub operation: Operation,
 }
 
 /// What a decoder could not use.
@@ -76,7 +76,11 @@ pub struct Decoder {
 impl Decoder {
     /// Takes bytes from the front of `input` until a record is complete. `None` means that `input`
     /// is used up: the next piece of the stream carries on where it ended.
-    pub fn next(&mut self, input: &mut &[u8]) -> Option<Record> {
+    #[inline(always)]
+    pub fn next(&mut self, input: &mut &[u8]) -> Option<&Record> {
+        if self.start.is_none() {
+            self.record.operation = Operation::default();
+        }
         loop {
             if self.carried.is_empty() && self.take_whole_packets(input) {
                 break;
@@ -89,7 +93,7 @@ impl Decoder {
             }
         }
         self.start = None;
-        Some(mem::take(&mut self.record))
+        Some(&self.record)
     }
 
     /// Takes packets while none can be cut short. True if it stops because a record is complete.
@@ -141,7 +145,7 @@ impl Decoder {
     /// Adds the packet that began `at` to the record. True if the record is then complete.
     #[inline(always)]
     fn take(&mut self, packet: Packet, at: u64, len: usize) -> bool {
-        let operation = &mut *self.record.operation;
+        let operation = &mut self.record.operation;
         let fits = match packet {
             Packet::Padding => return false,
             Packet::End => return self.end(at, len),
@@ -215,7 +219,7 @@ impl Decoder {
             self.damage.records += 1;
             self.damage.bytes += end - start;
         }
-        *self.record.operation = Operation::default();
+        self.record.operation = Operation::default();
         self.damaged = false;
     }
 }

@@ -36,30 +36,32 @@ pub struct Groups {
 
 impl Groups {
     /// The sample for `record`, which ran in `space` on a CPU with this `MIDR_EL1`. The caller
-    /// adds the thread, core and time.
-    #[inline]
+    /// gives `room` for its operation, and adds the thread, core and time.
+    #[inline(always)]
     pub fn sample(
         &mut self,
         profile: &mut Profile,
         space: &AddressSpace,
         midr: Option<u64>,
-        record: Record,
+        record: &Record,
+        mut room: Box<Operation>,
     ) -> Sample {
-        let Record { address, mut operation } = record;
+        let &Record { address, ref operation } = record;
+        *room = operation.clone();
         // A store has a source packet too, but it means nothing.
         if let (Some(code), Some(midr)) = (operation.source_code, midr)
             && operation.kind.is_some_and(Kind::reads)
         {
-            operation.source = Source::from_spe(code, midr);
+            room.source = Source::from_spe(code, midr);
         }
         // Only frames get names, and the view of branches needs those of the targets.
         if let Some(target) = operation.branch_target {
             self.stack(profile, space.frame(RuntimeAddress(target), Role::Sampled));
         }
         let frame = space.frame(address, Role::Sampled);
-        let sample = Sample::new(self.event(profile, &operation), self.stack(profile, frame));
+        let sample = Sample::new(self.event(profile, operation), self.stack(profile, frame));
         let load_bias = address.0.wrapping_sub(frame.offset.0);
-        Sample { operation: Some(operation), load_bias, ..sample }
+        Sample { operation: Some(room), load_bias, ..sample }
     }
 
     /// One look-up, where the profile would take two.

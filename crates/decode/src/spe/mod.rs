@@ -8,8 +8,11 @@ pub mod bare;
 mod container;
 mod decoder;
 mod groups;
+mod owners;
 mod packet;
+mod pieces;
 mod stream;
+mod supply;
 mod terms;
 mod trace;
 

@@ -40,22 +40,24 @@ impl Packet {
         position: u64,
         mut take: impl FnMut(Self, usize) -> T,
     ) -> T {
-        let [header, a, b, c, d, e, f, g, h, ..] = *window;
-        let payload = u64::from_le_bytes([a, b, c, d, e, f, g, h]);
-        let size = 1 << (header >> 4 & 3);
-        let sized = || payload & u64::MAX >> (64 - 8 * size);
+        let header = window[0];
+        // One wide load is much faster than putting a payload together from its bytes.
+        let payload = window[1..].first_chunk().copied().map_or(0, u64::from_le_bytes);
+        let size = || 1 << (header >> 4 & 3);
+        let sized = || payload & u64::MAX >> (64 - 8 * size());
         match header {
             0x00 => take(Self::Padding, 1 + payload.trailing_zeros() as usize / 8),
             0x01 => take(Self::End, 1),
             0x71 => take(Self::Timestamp(payload), 9),
             0x52 => take(Self::Events(Events(payload & 0xFFFF)), 3),
-            0x42 | 0x62 | 0x72 => take(Self::Events(Events(sized())), 1 + size),
-            0x43 => take(Self::DataSource(a.into()), 2),
-            0x53 | 0x63 | 0x73 => take(Self::DataSource(sized()), 1 + size),
+            0x42 | 0x62 | 0x72 => take(Self::Events(Events(sized())), 1 + size()),
+            0x43 => take(Self::DataSource(payload & 0xFF), 2),
+            0x53 | 0x63 | 0x73 => take(Self::DataSource(sized()), 1 + size()),
             0x64..=0x67 => take(Self::Context(header & 3, payload as u32), 5),
-            0x48..=0x4B => {
-                take(Self::Kind(Kind { class: Class::from_bits(header), subclass: a }), 2)
-            }
+            0x48..=0x4B => take(
+                Self::Kind(Kind { class: Class::from_bits(header), subclass: payload as u8 }),
+                2,
+            ),
             0xB0 => take(Self::Address(0, payload), 9),
             0xB1 => take(Self::Address(1, payload), 9),
             0xB2 => take(Self::Address(2, payload), 9),

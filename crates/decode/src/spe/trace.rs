@@ -1,16 +1,33 @@
 //! SPE as Linux delivers it: streams of packets beside the records of processes and mappings.
 
 use std::io;
+use std::thread::Scope;
 
 use rustc_hash::FxHashMap;
-use wperf_profile::{Operation, Profile, Sample, ThreadId};
+use wperf_profile::{Operation, Profile, Sample};
 
+use super::owners::{Origin, Owners};
 use super::stream::{Next, Stream};
-use super::{Chunk, Clock, Damage, Groups, Record};
+use super::supply::Helper;
+use super::{Chunk, Clock, Damage, Groups};
 use crate::perf::{Tracker, aux_flag};
 
-/// Takes each sample. Its time is still on perf's clock, and does not yet count from the start.
-pub type Emit<'e> = dyn FnMut(&mut Profile, Sample) -> io::Result<()> + 'e;
+/// What takes the samples of a [`Trace`].
+pub trait Emit {
+    /// Takes a sample whose time is still on perf's clock, and does not yet count from the start.
+    fn push(&mut self, profile: &mut Profile, sample: Sample) -> io::Result<()>;
+
+    /// A box for the next sample's operation. What it holds does not matter.
+    fn room(&mut self) -> Box<Operation> {
+        Box::default()
+    }
+}
+
+impl<F: FnMut(&mut Profile, Sample) -> io::Result<()>> Emit for F {
+    fn push(&mut self, profile: &mut Profile, sample: Sample) -> io::Result<()> {
+        self(profile, sample)
+    }
+}
 
 /// The SPE data of a run, from a file or from the kernel.
 ///
@@ -29,7 +46,8 @@ pub struct Trace<'a> {
     first_tasks: FxHashMap<u32, (u32, u32)>,
     /// No record is due until after this time.
     idle_until: Option<u64>,
-    maker: SampleMaker,
+    groups: Groups,
+    owners: Owners,
     truncations: u64,
     collisions: u64,
 }
@@ -41,8 +59,22 @@ impl<'a> Trace<'a> {
             self.streams.push(Stream::new(&chunk));
             self.streams.len() - 1
         });
-        self.streams[index].push(chunk);
+        self.streams[index].supply.pieces.push(chunk);
         self.idle_until = None;
+    }
+
+    /// Ends the queueing: from here on the chunks are decoded on a thread of `scope`, which shows
+    /// `done` the bytes of each when it has finished with them.
+    pub(crate) fn decode_ahead<'scope>(
+        &mut self,
+        scope: &'scope Scope<'scope, '_>,
+        done: impl Fn(&[u8]) + Send + 'scope,
+    ) where
+        'a: 'scope,
+    {
+        if let Some(helper) = Helper::spawn(scope, self.streams.len(), done) {
+            self.streams.iter_mut().for_each(|it| it.supply.lend(helper.clone(), Vec::new()));
+        }
     }
 
     /// Takes the fields of an `AUX` record, and the core and thread that it was written on.
@@ -71,23 +103,31 @@ impl<'a> Trace<'a> {
         until: u64,
         tracker: &mut Tracker,
         profile: &mut Profile,
-        emit: &mut Emit,
+        emit: &mut impl Emit,
     ) -> io::Result<()> {
         if self.idle_until.is_some_and(|idle| until <= idle) {
             return Ok(());
         }
         let mut idle_until = u64::MAX;
-        // The tracker has changed since the last call.
-        self.maker.last_thread = None;
         for stream in &mut self.streams {
             let midr = midr_of(&self.midrs, stream.core, profile);
             let first_task = stream.core.and_then(|core| self.first_tasks.get(&core).copied());
-            let origin = Origin { core: stream.core, tid: stream.tid, first_task, midr };
+            let origin = Origin { core: stream.core, tid: stream.tid, first_task };
+            // The last owner was another stream's, or from before the tracker changed.
+            self.owners.forget();
             loop {
                 match stream.next(self.clock.as_ref(), until) {
                     Next::Due(record, time) => {
-                        let sample = self.maker.sample(record, time, origin, tracker, profile);
-                        emit(profile, sample)?;
+                        let operation = &record.operation;
+                        let owner =
+                            self.owners.of(operation, time.is_some(), &origin, tracker, profile);
+                        let space = match owner {
+                            Some((pid, _)) if !operation.in_kernel() => tracker.space(pid),
+                            _ => tracker.kernel_space(),
+                        };
+                        let sample = self.groups.sample(profile, space, midr, record, emit.room());
+                        let thread = owner.map(|(_, thread)| thread);
+                        emit.push(profile, Sample { thread, core: origin.core, time, ..sample })?;
                     }
                     Next::After(time) => break idle_until = idle_until.min(time),
                 }
@@ -102,11 +142,11 @@ impl<'a> Trace<'a> {
         mut self,
         tracker: &mut Tracker,
         profile: &mut Profile,
-        emit: &mut Emit,
+        emit: &mut impl Emit,
     ) -> io::Result<()> {
         self.idle_until = None;
         self.advance(u64::MAX, tracker, profile, emit)?;
-        let damage = self.streams.iter_mut().map(Stream::finish);
+        let damage = self.streams.iter_mut().map(|stream| stream.supply.pieces.finish());
         damage.fold(Damage::default(), Damage::plus).report(profile);
         self.warnings().for_each(|warning| profile.warn(warning));
         Ok(())
@@ -123,7 +163,7 @@ impl<'a> Trace<'a> {
         [
             (self.truncations, truncated),
             (self.collisions, collided),
-            (self.maker.guesses, guessed.into()),
+            (self.owners.guesses, guessed.into()),
         ]
         .into_iter()
         .filter(|(count, _)| *count > 0)
@@ -139,72 +179,4 @@ fn midr_of(midrs: &[(u32, u64)], core: Option<u32>, profile: &Profile) -> Option
         return profile.run.host.cpu.midr.filter(|_| midrs.is_empty());
     };
     candidates.all(|(_, other)| (other ^ first) & MAKER_AND_PART == 0).then_some(first)
-}
-
-/// What is known of all the records of a stream.
-#[derive(Clone, Copy)]
-struct Origin {
-    core: Option<u32>,
-    tid: Option<u32>,
-    first_task: Option<(u32, u32)>,
-    midr: Option<u64>,
-}
-
-#[derive(Debug, Default)]
-struct SampleMaker {
-    groups: Groups,
-    guesses: u64,
-    /// Records come in long runs from one thread.
-    last_thread: Option<((u32, u32), ThreadId)>,
-}
-
-impl SampleMaker {
-    #[inline]
-    fn sample(
-        &mut self,
-        record: Record,
-        time: Option<u64>,
-        origin: Origin,
-        tracker: &mut Tracker,
-        profile: &mut Profile,
-    ) -> Sample {
-        let task = self.task(&record.operation, time.is_some(), origin, tracker);
-        let thread = task.map(|task @ (pid, tid)| match self.last_thread {
-            Some((last, thread)) if last == task => thread,
-            _ => self.last_thread.insert((task, tracker.thread(profile, pid, tid))).1,
-        });
-        let space = match task {
-            Some((pid, _)) if !record.operation.in_kernel() => tracker.space(pid),
-            _ => tracker.kernel_space(),
-        };
-        let sample = self.groups.sample(profile, space, origin.midr, record);
-        Sample { thread, core: origin.core, time, ..sample }
-    }
-
-    /// The process and the thread that an operation belongs to.
-    #[inline]
-    fn task(
-        &mut self,
-        operation: &Operation,
-        is_timed: bool,
-        origin: Origin,
-        tracker: &Tracker,
-    ) -> Option<(u32, u32)> {
-        let known = |tid| Some((tracker.pid_of(tid)?, tid));
-        let with_pid = |tid| known(tid).unwrap_or((tid, tid));
-        // Under a virtual machine, EL1's register holds the guest's thread.
-        let context = operation.context_el2.or(operation.context_el1);
-        // In a container, the register holds an ID that no other record uses.
-        if let Some(task) = context.and_then(known) {
-            return Some(task);
-        }
-        let Some(core) = origin.core else { return origin.tid.or(context).map(with_pid) };
-        let running = tracker.running_on(core).or(origin.first_task);
-        if let Some(task) = running.filter(|_| is_timed).or(context.map(with_pid)) {
-            return Some(task);
-        }
-        let guess = running.or(origin.tid.map(with_pid));
-        self.guesses += u64::from(guess.is_some());
-        guess
-    }
 }

@@ -11,6 +11,7 @@ use super::walk::{Entry, Walk};
 use crate::perf::attr::{Attr, sample_type};
 use crate::perf::cursor::Cursor;
 use crate::perf::record::kind;
+use crate::spe::Chunk;
 
 const UPDATE_NAME: u64 = 2;
 
@@ -28,7 +29,7 @@ pub(super) struct Aux<'a> {
     pub info: Option<&'a [u8]>,
     /// Relates the trace's clock to perf's.
     pub clock: Option<&'a [u8]>,
-    pub chunks: Vec<Entry<'a>>,
+    pub chunks: Vec<Chunk<'a>>,
 }
 
 impl<'a> Metadata<'a> {
@@ -85,7 +86,7 @@ impl<'a> Metadata<'a> {
             }
             kind::TIME_CONV => self.aux.clock = Some(entry.record),
             kind::AUXTRACE_INFO => self.aux.info = Some(entry.record),
-            kind::AUXTRACE => self.aux.chunks.push(*entry),
+            kind::AUXTRACE => self.aux.chunks.push(Chunk::parse(entry.record, entry.trailer)?),
             kind if simpleperf::is_private(kind) => {
                 self.features.simpleperf.add_record(entry, &mut self.sources)?;
             }

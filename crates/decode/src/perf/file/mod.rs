@@ -19,7 +19,8 @@ mod walk;
 mod zstd;
 
 use std::borrow::Cow;
-use std::io;
+use std::ops::Range;
+use std::{io, thread};
 
 use wperf_profile::symbols::Function;
 use wperf_profile::unwind::Unwinder;
@@ -58,6 +59,9 @@ pub enum Error {
 /// Tells which build of a file a mapping holds.
 pub type Identify<'a> = &'a mut (dyn FnMut(&Mmap) -> Option<Identity> + Send);
 
+/// Is told of parts of the file that are unlikely to be needed again.
+pub type Release<'a> = &'a (dyn Fn(Range<usize>) + Sync);
+
 /// What the reader cannot do with the bytes alone.
 #[derive(Default)]
 pub struct Options<'a> {
@@ -71,8 +75,8 @@ pub struct Options<'a> {
     pub identify: Option<Identify<'a>>,
     /// Makes the names that a recording holds readable.
     pub demangle: Option<fn(&str) -> Function>,
-    /// Told, now and then, how many bytes from the start are unlikely to be needed again.
-    pub release: Option<&'a (dyn Fn(usize) + Sync)>,
+    /// Lets a long file be read in little memory.
+    pub release: Option<Release<'a>>,
 }
 
 /// Reads a perf.data, passing its samples to `sink` in order of time. Damage becomes warnings.
@@ -80,11 +84,31 @@ pub fn read(bytes: &[u8], options: Options, sink: &mut dyn SampleSink) -> Result
     let container = Container::parse(bytes)?;
     let release = options.release;
     let metadata = Metadata::gather(&container, Walk::new(&container, release))?;
-    let mut replay = Replay::new(&metadata, options, sink);
+    thread::scope(|scope| {
+        let mut replay = Replay::new(&metadata, options, sink);
+        if let Some(spe) = &mut replay.spe {
+            spe.decode_ahead(scope, move |chunk| {
+                if let Some((release, start)) =
+                    release.zip(chunk.first().and_then(|first| bytes.element_offset(first)))
+                {
+                    release(start..start + chunk.len());
+                }
+            });
+        }
+        play(&container, &metadata, replay, release)
+    })
+}
+
+fn play(
+    container: &Container,
+    metadata: &Metadata,
+    mut replay: Replay,
+    release: Option<Release>,
+) -> Result<Profile, Error> {
     let mut ordering = Ordering::new(&metadata.sources);
     let mut take = |record| ordering.take(record, &mut replay);
 
-    let mut walk = Walk::new(&container, release);
+    let mut walk = Walk::new(container, release);
     let mut inflater = Inflater::default();
     while let Some(entry) = walk.next() {
         if entry.follows_damage {

@@ -17,7 +17,7 @@ use super::trace;
 use crate::perf::record::{CpuMode, Header, Mmap, Record, kind};
 use crate::perf::sample::SampleRecord;
 use crate::perf::tracker::{Tracker, module_of};
-use crate::spe::Trace;
+use crate::spe::{Emit, Trace};
 
 pub(super) struct Replay<'m, 'o, 's> {
     metadata: &'m Metadata<'m>,
@@ -26,7 +26,7 @@ pub(super) struct Replay<'m, 'o, 's> {
     tracker: Tracker,
     output: Output<'s>,
     target: Target,
-    spe: Option<Trace<'m>>,
+    pub spe: Option<Trace<'m>>,
     is_simpleperf: bool,
     /// Parallel to the sources. An event that is not expected to have samples gets its ID late.
     events: Vec<(Event, Option<EventId>)>,
@@ -81,8 +81,7 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
             self.target.begin();
         }
         if let Some(spe) = &mut self.spe {
-            let emit = &mut |profile: &mut Profile, sample| self.output.push(profile, sample);
-            spe.advance(time.unwrap_or(0), &mut self.tracker, &mut self.profile, emit)?;
+            spe.advance(time.unwrap_or(0), &mut self.tracker, &mut self.profile, &mut self.output)?;
         }
         match &mut Record::parse(bytes, self.metadata.sources.layout_of(bytes)) {
             Some(Record::Sample(sample)) => return self.sample(sample),
@@ -138,7 +137,7 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
         let mut sample = self.tracker.sample(&mut self.profile, event, record, unwinder);
         sample.time = record.time;
         match record.counters().len() {
-            0 => self.output.push(&self.profile, sample),
+            0 => self.output.push(&mut self.profile, sample),
             _ => self.sample_of_each_counter(record, &sample),
         }
     }
@@ -155,7 +154,7 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
             let weight = counter.value.checked_sub(before).unwrap_or(counter.value);
             if weight > 0 {
                 let event = self.event(index);
-                self.output.push(&self.profile, Sample { event, weight, ..sample.clone() })?;
+                self.output.push(&mut self.profile, Sample { event, weight, ..sample.clone() })?;
             }
         }
         Ok(())
@@ -213,8 +212,7 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
 
     pub fn finish(mut self) -> io::Result<Profile> {
         if let Some(spe) = self.spe {
-            let emit = &mut |profile: &mut Profile, sample| self.output.push(profile, sample);
-            spe.finish(&mut self.tracker, &mut self.profile, emit)?;
+            spe.finish(&mut self.tracker, &mut self.profile, &mut self.output)?;
         }
         let (features, run) = (&self.metadata.features, &mut self.profile.run);
         let Lost { in_buffers, in_hardware, restated } = self.lost;

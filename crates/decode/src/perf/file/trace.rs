@@ -5,7 +5,7 @@ use wperf_profile::{Arch, Profile};
 use super::metadata::Aux;
 use crate::perf::cursor::Cursor;
 use crate::perf::record::Header;
-use crate::spe::{Chunk, Clock, Info, Trace};
+use crate::spe::{Clock, Info, Trace};
 
 /// The SPE data of a recording. A trace of another kind leaves a warning.
 pub(super) fn spe<'a>(
@@ -28,8 +28,7 @@ pub(super) fn spe<'a>(
     profile.run.host.cpu.midr = profile.run.host.cpu.midr.or(midr);
     let mut trace = Trace::default();
     (trace.midrs, trace.clock) = (info.midrs, aux.clock.and_then(Clock::parse));
-    let chunks = aux.chunks.iter().filter_map(|entry| Chunk::parse(entry.record, entry.trailer));
-    chunks.for_each(|chunk| trace.push(chunk));
+    aux.chunks.iter().for_each(|chunk| trace.push(chunk.clone()));
     Some(trace)
 }
 

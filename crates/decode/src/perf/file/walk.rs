@@ -1,7 +1,7 @@
 //! Steps from record to record, and over whatever is not one.
 
 use super::container::Container;
-use super::simpleperf;
+use super::{Release, simpleperf};
 use crate::perf::cursor::Cursor;
 use crate::perf::record::{Header, kind};
 
@@ -68,14 +68,14 @@ pub(super) struct Walk<'a, 'r> {
     /// From the start of the file to the end of its records.
     bytes: &'a [u8],
     position: usize,
-    release: Option<&'r (dyn Fn(usize) + Sync)>,
+    release: Option<Release<'r>>,
     next_release: usize,
     skipped: usize,
     ends_in_a_record: bool,
 }
 
 impl<'a, 'r> Walk<'a, 'r> {
-    pub fn new(container: &Container<'a>, release: Option<&'r (dyn Fn(usize) + Sync)>) -> Self {
+    pub fn new(container: &Container<'a>, release: Option<Release<'r>>) -> Self {
         Self {
             bytes: &container.bytes[..container.data.end],
             position: container.data.start,
@@ -89,7 +89,7 @@ impl<'a, 'r> Walk<'a, 'r> {
     #[inline]
     pub fn next(&mut self) -> Option<Entry<'a>> {
         if self.position >= self.next_release {
-            self.release.inspect(|release| release(self.position - RELEASE_STEP));
+            self.release.inspect(|release| release(0..self.position - RELEASE_STEP));
             self.next_release = self.position + RELEASE_STEP;
         }
         let entry = first_entry(&self.bytes[self.position..]).ok().or_else(|| self.resync())?;

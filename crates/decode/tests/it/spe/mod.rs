@@ -10,7 +10,7 @@ use wperf_decode::spe::{Damage, Decoder, Record};
 fn decode<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> (Vec<Record>, Damage) {
     let (mut decoder, mut records) = (Decoder::default(), Vec::new());
     for mut piece in pieces {
-        records.extend(std::iter::from_fn(|| decoder.next(&mut piece)));
+        records.extend(std::iter::from_fn(|| decoder.next(&mut piece).cloned()));
     }
     decoder.interrupt();
     (records, decoder.damage())

@@ -53,7 +53,7 @@ fn every_field_is_kept_and_the_rest_are_absent() {
         previous_privilege: Some(Privilege(0x80)),
         ..Operation::default()
     };
-    assert_eq!([&*records[0].operation, &*records[1].operation], [&load, &branch]);
+    assert_eq!([&records[0].operation, &records[1].operation], [&load, &branch]);
     assert_eq!(records[2].operation.total_latency, Some(5));
 }
 

@@ -76,6 +76,17 @@ fn a_wild_timestamp_holds_up_nothing() {
     assert_eq!(rows, [(15, 11), (0, 11), (17, 11), (25, 12)]);
 }
 
+/// Records are decoded in batches, so the one behind may not have been decoded yet.
+#[test]
+fn a_wild_timestamp_is_seen_through_at_any_place() {
+    for wild in 1..300 {
+        let time = |at| if at == wild { 1 << 60 } else { at };
+        let records: Vec<_> = (1..=300).map(|at| (time(at), 0)).collect();
+        let expected: Vec<_> = (1..=300).map(|at| (if at == wild { 0 } else { at }, 11)).collect();
+        assert_eq!(attributed(&records, &[(0, 11), (400, 12)]).0, expected, "record {wild}");
+    }
+}
+
 #[test]
 fn sources_are_named_core_by_core() {
     let mut trace = Trace::default();

@@ -38,7 +38,7 @@ pub fn read(
         unwinder: Some(&mut unwinder),
         identify: Some(&mut identify),
         demangle: Some(wperf_symbols::demangle),
-        release: Some(&|len| bytes.release(0..len)),
+        release: Some(&|range| bytes.release(range)),
     };
     let mut profile = file::read(bytes, options, sink)?;
     // As for perf, the file's own time stands in where the recording has none.
