@@ -19,6 +19,18 @@ const ATTR_LEN: usize = 96;
 /// An offset and a length.
 const SECTION_LEN: usize = 16;
 
+/// What of `samples` the format cannot hold, with a format that can.
+pub fn warning(profile: &Profile, samples: &[Sample]) -> Option<String> {
+    let warning = if samples.iter().all(|sample| profile.address_of(sample).is_none()) {
+        "these samples have no addresses, so perf cannot name them; export pprof or folded"
+    } else if samples.iter().any(|sample| sample.operation.is_some()) {
+        "perf.data drops latencies and data addresses; export wperf, csv or parquet to keep them"
+    } else {
+        return None;
+    };
+    (!samples.is_empty()).then(|| warning.into())
+}
+
 /// Writes `samples` in the order given. It never seeks, so `out` may be a pipe.
 pub fn write(profile: &Profile, samples: &[Sample], out: &mut dyn Write) -> io::Result<()> {
     let layout = Layout::new(profile);

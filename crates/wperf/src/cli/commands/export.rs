@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use wperf_analysis::{Both, Caveats, Names, Naming, Overview, Tally, WholeEvent, caveats};
 use wperf_profile::format::Writer;
 use wperf_profile::symbols::Detail;
-use wperf_profile::{Profile, Rate, Sample, WeightUnit};
+use wperf_profile::{Rate, Sample, WeightUnit};
 use wperf_render::export::{self, Measure, OneEvent};
 
 use crate::cli::context::Context;
@@ -193,7 +193,7 @@ fn samples(
         warnings.extend(left_out(&events));
     }
     if format == Format::Perf {
-        warnings.extend(lost_in_perf_data(&profile, &samples).map(Into::into));
+        warnings.extend(wperf_render::perf_data::warning(&profile, &samples));
     }
     let first = &profile.events[event.tally.event];
     let periods_vary = first.unit == WeightUnit::Events && matches!(first.rate, Rate::Frequency(_));
@@ -202,17 +202,6 @@ fn samples(
         warnings.push(format!("this counts samples, whose periods vary; {advice}"));
     }
     Ok(warnings)
-}
-
-fn lost_in_perf_data(profile: &Profile, samples: &[Sample]) -> Option<&'static str> {
-    if samples.iter().all(|sample| profile.address_of(sample).is_none()) {
-        return Some(
-            "these samples have no addresses, so perf cannot name them; use pprof or folded",
-        );
-    }
-    (samples.iter().any(|sample| sample.operation.is_some())).then_some(
-        "this format drops latencies and data addresses; wperf, csv and parquet keep them",
-    )
 }
 
 fn left_out(events: &[WholeEvent]) -> Option<String> {

@@ -83,6 +83,7 @@ pub fn show(context: &Context, args: &ReportArgs, inputs: &Inputs) -> Result<()>
 
     if args.export_perf_data {
         export_perf_data(inputs.paths, &profile, &samples)?;
+        context.output.warnings(wperf_render::perf_data::warning(&profile, &samples).as_slice());
     }
     if args.open {
         let (page, form) = (context.common.prefixed(Path::new(PAGE_FILE)), document::Form::Html);

@@ -31,6 +31,19 @@ fn every_layout_of_perf_data_tells_the_same_story() {
 }
 
 #[test]
+fn both_ways_to_perf_data_say_what_it_drops() {
+    let folder = scratch();
+    let Some(program) = Program::build(folder.path()) else { return };
+    let recording = Recording { records: 300, ..Recording::default() };
+    recording.write(&program, &folder.path().join("spe.perf")).unwrap();
+    for words in ["export spe.perf -f perf -o out.data", "analyze spe.perf --export_perf_data"] {
+        let output = wperf(folder.path()).args(words.split(' ')).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success() && said.contains("drops latencies"), "{words}: {said}");
+    }
+}
+
+#[test]
 fn an_unknown_cpus_sources_are_codes() {
     let folder = scratch();
     let Some(program) = Program::build(folder.path()) else { return };
