@@ -10,7 +10,9 @@ use super::measure::{compare, median, once, state};
 use super::rig::Rig;
 use crate::toolchain;
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 41;
+/// Of 41 sorted values, those at these places enclose the true median 97 times in 100.
+const INTERVAL: [usize; 2] = [13, 27];
 
 /// Does fixed work, and writes how many seconds that took. Given an argument, it never ends.
 const SPIN: &str = r#"
@@ -54,18 +56,24 @@ pub fn overhead(rig: &Rig) -> Result<()> {
         ];
         let (mut times, mut lost) = ([const { Vec::new() }; 3], [0; 3]);
         // Taking turns spreads any change in the machine's speed over all three.
-        for _ in 0..ROUNDS {
-            for (way, (command, file)) in ways.iter_mut().enumerate() {
+        for round in 0..ROUNDS {
+            for way in (round..round + 3).map(|turn| turn % 3) {
+                let (command, file) = &mut ways[way];
                 times[way].push(spin_time(rig, command)?);
                 lost[way] += file.map_or(Ok(0), |file| lost_samples(rig, file))?;
             }
         }
-        let times =
-            times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
         let cell = |way: usize| {
-            format!("{:+.1}%, {} lost", 100.0 * (times[way] / times[0] - 1.0), lost[way])
+            format!("{:+.1}%, {} lost", slowdowns(&times[way], &times[0])[ROUNDS / 2], lost[way])
         };
         state(&format!("Slowdown of the target at {hertz} Hz"), cell(1), cell(2));
+        let beyond_perf = slowdowns(&times[1], &times[2]);
+        let ([low, high], middle) = (INTERVAL.map(|at| beyond_perf[at]), beyond_perf[ROUNDS / 2]);
+        state(
+            "The target's time under wperf, against under perf",
+            format!("{middle:+.1}% ({low:+.1}% to {high:+.1}%)"),
+            "",
+        );
     }
 
     let memory = |seconds: u32| {
@@ -79,6 +87,14 @@ pub fn overhead(rig: &Rig) -> Result<()> {
         "",
     );
     Ok(())
+}
+
+/// By how many percent each time exceeds the `base` of its own round, in rising order.
+fn slowdowns(times: &[f64], base: &[f64]) -> Vec<f64> {
+    let percent = |(time, base): (&f64, &f64)| 100.0 * (time / base - 1.0);
+    let mut slowdowns: Vec<_> = times.iter().zip(base).map(percent).collect();
+    slowdowns.sort_by(f64::total_cmp);
+    slowdowns
 }
 
 fn spin_time(rig: &Rig, command: &mut Command) -> Result<f64> {
