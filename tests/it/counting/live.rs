@@ -22,7 +22,7 @@ const START_UP: u64 = 500;
 /// A folder that holds `./pages`.
 pub fn with_pages() -> Option<TempDir> {
     let folder = scratch();
-    let source = workspace().join("crates/wperf/tests/it/counting/pages.c");
+    let source = workspace().join("tests/it/counting/pages.c");
     compile("gcc", &source, &[], &folder.path().join("pages"))?;
     Some(folder)
 }
