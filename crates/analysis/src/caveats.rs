@@ -33,10 +33,10 @@ pub fn caveats(names: &Names, tally: &Tally, options: Caveats) -> Vec<String> {
 
     let (mut nameless, mut lineless) = (BTreeMap::new(), BTreeMap::new());
     for (frame, cost) in tally.events(profile).iter().flat_map(|event| event.leaves(profile)) {
-        let (location, module) = (names.location(frame), profile.frames[frame].module);
-        if names.function(location.function).is_unknown {
+        let module = profile.frames[frame].module;
+        if names.function(names.owner(frame)).is_unknown {
             *nameless.entry(module).or_default() += cost.samples;
-        } else if options.lines && location.line.is_none() {
+        } else if options.lines && names.location(frame).line.is_none() {
             *lineless.entry(module).or_default() += cost.samples;
         }
     }

@@ -59,7 +59,7 @@ impl FunctionTable {
     pub fn new(names: &Names, event: &EventTally) -> Self {
         let mut frames = FxHashMap::<FunctionId, Vec<_>>::default();
         for (frame, cost) in event.leaves(names.profile()) {
-            frames.entry(names.location(frame).function).or_default().push((frame, cost));
+            frames.entry(names.owner(frame)).or_default().push((frame, cost));
         }
         let mut rows: Vec<_> = (frames.into_iter())
             .map(|(function, frames)| FunctionCost {

@@ -74,6 +74,8 @@ pub struct Names<'p> {
     functions: Vec<Function<'p>>,
     modules: Vec<ModuleNames<'p>>,
     spans: Vec<Option<&'p Span>>,
+    /// The function of each frame's location, which would otherwise cost two cache misses.
+    owners: Vec<FunctionId>,
 }
 
 struct ModuleNames<'p> {
@@ -125,13 +127,16 @@ impl<'p> Names<'p> {
             let functions = functions.collect();
             modules.push(ModuleNames { label: label.clone(), symbols, functions, unknown });
         }
-        let spans =
-            (0..profile.frames.len()).into_par_iter().with_min_len(FRAMES_PER_TASK).map(|index| {
-                let frame = profile.frames[FrameId::from_index(index)];
-                modules[frame.module.index()].symbols?.span(frame.offset)
-            });
-        let spans = spans.collect();
-        Self { profile, naming, functions: functions.into_values().collect(), modules, spans }
+        let functions = functions.into_values().collect();
+        let names = Self { profile, naming, functions, modules, spans: vec![], owners: vec![] };
+        let resolve = |index| {
+            let frame = profile.frames[FrameId::from_index(index)];
+            let span = names.span(frame.module, frame.offset);
+            (span, names.innermost(frame.module, span).function)
+        };
+        let frames = (0..profile.frames.len()).into_par_iter().with_min_len(FRAMES_PER_TASK);
+        let (spans, owners) = frames.map(resolve).unzip();
+        Self { spans, owners, ..names }
     }
 
     /// The profile whose frames these are.
@@ -159,10 +164,14 @@ impl<'p> Names<'p> {
         self.innermost(self.profile.frames[frame].module, self.spans[frame.index()])
     }
 
+    /// The function of [`Self::location`].
+    pub fn owner(&self, frame: FrameId) -> FunctionId {
+        self.owners[frame.index()]
+    }
+
     /// Where samples at any place in a module would count.
     pub fn location_at(&self, module: ModuleId, offset: ModuleOffset) -> Location<'p> {
-        let symbols = self.modules[module.index()].symbols;
-        self.innermost(module, symbols.and_then(|symbols| symbols.span(offset)))
+        self.innermost(module, self.span(module, offset))
     }
 
     /// The real function at `frame` and then, with [`Naming::inlines`], those inlined there.
@@ -202,6 +211,10 @@ impl<'p> Names<'p> {
             Some(stated.wrapping_sub(symbols.image_base.0))
         });
         stated.or((self.profile.modules[module].kind != ModuleKind::Summary).then_some(offset.0))
+    }
+
+    fn span(&self, module: ModuleId, offset: ModuleOffset) -> Option<&'p Span> {
+        self.modules[module.index()].symbols?.span(offset)
     }
 
     fn innermost(&self, module: ModuleId, span: Option<&'p Span>) -> Location<'p> {

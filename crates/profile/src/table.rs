@@ -75,6 +75,11 @@ impl<Id: TableId, Value: Eq + Hash> Table<Id, Value> {
         Id::from_index(self.values.insert_full(value).0)
     }
 
+    /// Makes room for `more` values.
+    pub fn reserve(&mut self, more: usize) {
+        self.values.reserve(more);
+    }
+
     /// The ID of `value`, if it is present.
     pub fn find(&self, value: &Value) -> Option<Id> {
         self.values.get_index_of(value).map(Id::from_index)

@@ -1,7 +1,7 @@
 //! Reads all that is intact in a recording, and says what is not.
 
-use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{io, mem};
 
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
@@ -11,10 +11,11 @@ use super::id_map::IdMap;
 use super::tables::{self, Facts, ModuleEntry, StoredCaller};
 use super::{samples, symbols};
 use crate::counts::Counts;
-use crate::{Caller, Frame, ModuleId, ModuleSymbols, Profile, SampleSink, Stack, TableId};
+use crate::{Caller, Frame, ModuleId, ModuleSymbols, Profile, Sample, SampleSink, Stack, TableId};
 
-/// How many chunks of samples are decoded side by side, and so held in memory.
+/// How many chunks of samples are decoded side by side. Twice as many are held in memory.
 const CHUNKS_AT_ONCE: usize = 8;
+const MOST_RESERVED: u64 = 1 << 20;
 
 /// Why a recording cannot be read at all.
 #[derive(Debug, thiserror::Error)]
@@ -112,6 +113,11 @@ impl<'a> Chunks<'a> {
         self.of(kind).rev().find_map(|chunk| self.decode(chunk, json))
     }
 
+    /// The number of entries that a table claims, as far as it is safe to believe.
+    fn likely_len(&self, kind: Kind) -> usize {
+        self.of(kind).map(Chunk::end).max().unwrap_or(0).min(MOST_RESERVED) as usize
+    }
+
     /// Passes each entry of a table to `add` once, in order, from whichever copy of it is intact.
     fn table<Entry, Id: TableId>(
         &self,
@@ -151,6 +157,8 @@ fn read_tables(chunks: &Chunks, profile: &mut Profile) -> (samples::Ids, IdMap<M
             None => profile.modules.intern(entry.module),
         })
     });
+    profile.frames.reserve(chunks.likely_len(Kind::FRAMES));
+    profile.stacks.reserve(chunks.likely_len(Kind::STACKS));
     let frames = chunks.table(Kind::FRAMES, tables::decode_frames, |_, frame, _| {
         let module = modules.get(frame.module)?;
         Some(profile.frames.intern(Frame { module, offset: frame.offset, role: frame.role }))
@@ -209,10 +217,9 @@ fn read_samples(
 ) -> io::Result<u64> {
     let stored = chunks.of(Kind::SAMPLES).chain(chunks.of(Kind::END)).map(Chunk::end).max();
     let (mut delivered, mut next) = (0, 0);
-    let decode = |chunk: &&Chunk| chunks.decode(chunk, |bytes| samples::decode(bytes, ids));
-    for group in Vec::from_iter(chunks.of(Kind::SAMPLES)).chunks(CHUNKS_AT_ONCE) {
-        let batches: Vec<_> = group.par_iter().map(decode).collect();
-        for (chunk, batch) in group.iter().zip(batches) {
+    let decode = |chunk: &Chunk| chunks.decode(chunk, |bytes| samples::decode(bytes, ids));
+    let mut deliver = |batches: Vec<(&Chunk, Option<Vec<Sample>>)>| {
+        for (chunk, batch) in batches {
             if chunk.first < next {
                 // A repeated stretch of the file must not count twice.
                 chunks.note_unreadable();
@@ -222,6 +229,17 @@ fn read_samples(
                 next = chunk.end();
             }
         }
+        io::Result::Ok(())
+    };
+    // The sink takes one group while the next is decoded.
+    let mut decoded = Vec::new();
+    for group in Vec::from_iter(chunks.of(Kind::SAMPLES)).chunks(CHUNKS_AT_ONCE) {
+        let ready = mem::take(&mut decoded);
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| decoded = group.par_iter().map(|&it| (it, decode(it))).collect());
+            deliver(ready)
+        })?;
     }
+    deliver(decoded)?;
     Ok(stored.unwrap_or(0).saturating_sub(delivered))
 }

@@ -107,7 +107,7 @@ pub fn sharing<'a>(sink: &mut Sharing, selection: &Selection<'a>) -> SharingView
     let (operations, attributed) = (sink.operations(), sink.attributed());
     let has_stores = sink.has_stores();
     let mut lines = sink.lines(selection.names.profile());
-    let is_wanted = |it: &Access| selection.matches(selection.names.location(it.frame).function);
+    let is_wanted = |it: &Access| selection.matches(selection.names.owner(it.frame));
     lines.retain(|line| line.accesses.iter().any(is_wanted));
     let count = |verdict: Verdict| VerdictCount {
         verdict: verdict.into(),

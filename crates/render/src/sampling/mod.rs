@@ -68,7 +68,7 @@ impl<'a> Report<'a> {
     fn addresses(&self, event: &EventTally) -> Vec<(u64, u64, &'a str)> {
         let mut addresses: Vec<_> = (event.addresses.iter())
             .map(|(&(address, frame), &count)| {
-                let function = self.names.function(self.names.location(frame).function);
+                let function = self.names.function(self.names.owner(frame));
                 (address.0, count, function.symbol.as_str())
             })
             .collect();

@@ -41,6 +41,16 @@ pub fn look_up(request: &Request<'_>) -> Result<Found, Problem> {
     Ok(Found { symbols, unchecked: !is_checked && subject.module.kind != ModuleKind::Vdso })
 }
 
+/// Whether all that can be found of an ELF module is its dynamic symbols.
+pub fn is_stripped_with_no_debug_file(&Request { subject, locator, .. }: &Request<'_>) -> bool {
+    subject.module.kind == ModuleKind::File
+        && locator.binary(subject).is_ok_and(|binary| {
+            binary.image_base.is_none()
+                && !(binary.has_symbol_table() || binary.has_dwarf())
+                && locator.debug_file(subject, &binary).is_err()
+        })
+}
+
 fn from_pdb(
     request: &Request<'_>,
     binary: Option<&Binary>,

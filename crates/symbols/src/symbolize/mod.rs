@@ -108,10 +108,12 @@ impl Request<'_> {
         (is_news || self.coverage(&found.symbols) > coverage).then_some(found)
     }
 
-    /// Whether the gaps in `held` are those of the module's own debug information, so that reading
-    /// it again would only take time.
+    /// Whether the gaps in `held` are those of the module's own files, so that reading them again
+    /// would only take time.
     fn is_final(&self, held: &ModuleSymbols) -> bool {
-        held.detail >= self.detail && held.binary.is_some() && !held.files.is_empty()
+        held.detail >= self.detail
+            && held.binary.is_some()
+            && (!held.files.is_empty() || file::is_stripped_with_no_debug_file(self))
     }
 
     /// How many of the frames have a name, a line and code, as far as those are wanted.
