@@ -2,15 +2,16 @@
 
 use std::fmt;
 use std::io::Read;
+use std::ops::RangeInclusive;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use wait4::Wait4;
 
-/// A program is run again until it has had this long in all, or [`MAX_RUNS`] runs.
-const ENOUGH: Duration = Duration::from_secs(4);
-const MAX_RUNS: usize = 15;
+const ROUNDS: RangeInclusive<usize> = 3..=15;
+/// After this long, no more rounds begin than the fewest.
+const ENOUGH: Duration = Duration::from_secs(30);
 
 pub const HEADER: &str = "\
 | Job | wperf | Peer | Wall | CPU | Memory |
@@ -51,14 +52,22 @@ pub fn once(command: &mut Command) -> Result<Measured> {
     })
 }
 
-/// The run with the median wall time.
-pub fn median(mut command: Command) -> Result<Measured> {
-    let (start, mut runs) = (Instant::now(), vec![once(&mut command)?]);
-    while runs.len() < MAX_RUNS && start.elapsed() < ENOUGH {
-        runs.push(once(&mut command)?);
+/// For each command, the run with the median wall time. They take turns, so that a change in the
+/// machine's speed falls on all alike.
+pub fn medians<const N: usize>(mut commands: [Command; N]) -> Result<[Measured; N]> {
+    let (start, mut runs) = (Instant::now(), [const { Vec::new() }; N]);
+    for round in 1..=*ROUNDS.end() {
+        for (command, runs) in commands.iter_mut().zip(&mut runs) {
+            runs.push(once(command)?);
+        }
+        if ROUNDS.contains(&round) && start.elapsed() > ENOUGH {
+            break;
+        }
     }
-    runs.sort_by(|a, b| a.wall.total_cmp(&b.wall));
-    Ok(runs.swap_remove(runs.len() / 2))
+    Ok(runs.map(|mut runs| {
+        runs.sort_by(|a, b| a.wall.total_cmp(&b.wall));
+        runs.swap_remove(runs.len() / 2)
+    }))
 }
 
 /// Prints a row of the table. Ratios above 1 are in wperf's favour.

@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::{Result, ensure};
 
 use super::answers::{our_total, perf_rows, same_hottest_function, same_hottest_line, same_total};
-use super::measure::{compare, median, once, state};
+use super::measure::{compare, medians, once, state};
 use super::rig::Rig;
 use crate::toolchain;
 
@@ -25,10 +25,10 @@ const MANY_PROCESSES: &str = r#"
     work & work; wait"#;
 
 fn source_lines(rig: &Rig, job: &str, file: &str) -> Result<()> {
-    let ours = median(
+    let [ours, perfs] = medians([
         rig.wperf(&format!("analyze {file} --annotate --inlines --sample-display-row 999999")),
-    )?;
-    let perfs = median(rig.perf(&format!("report --stdio -n --sort srcline -i {file}")))?;
+        rig.perf(&format!("report --stdio -n --sort srcline -i {file}")),
+    ])?;
     let samples = same_total(&ours.stdout, &perfs.stdout)?;
     same_hottest_line(&ours.stdout, &perfs.stdout)?;
     compare(&format!("Source lines, {job}, {samples} samples"), &ours, &perfs);
@@ -55,9 +55,10 @@ pub fn rust(rig: &Rig) -> Result<()> {
     let job = format!("ripgrep ({:.0} MB)", rig.size("rg")? / 1e6);
     source_lines(rig, &job, "rust.data")?;
 
-    let ours = median(rig.wperf("analyze dwarf.data --view tree --inlines"))?;
-    let perfs =
-        median(rig.perf("report --stdio -n --inline --no-children -g caller -i dwarf.data"))?;
+    let [ours, perfs] = medians([
+        rig.wperf("analyze dwarf.data --view tree --inlines"),
+        rig.perf("report --stdio -n --inline --no-children -g caller -i dwarf.data"),
+    ])?;
     let samples = same_total(&ours.stdout, &perfs.stdout)?;
     compare(
         &format!("Call tree with inline frames, `--call-graph dwarf`, {samples} samples"),
@@ -76,8 +77,13 @@ pub fn million(rig: &Rig) -> Result<()> {
         rig.wperf("record -q -e cpu-clock:u --call-graph fp -F 20000 --data own.data --");
     rig.input("own.data", || once(record.args(workload("50"))).map(drop))?;
 
-    let ours = median(rig.wperf("analyze million.data"))?;
-    let perfs = median(rig.perf(&format!("{FUNCTION_TABLE} -i million.data")))?;
+    let [ours, perfs, tree, tenth, own] = medians([
+        rig.wperf("analyze million.data"),
+        rig.perf(&format!("{FUNCTION_TABLE} -i million.data")),
+        rig.wperf("analyze million.data --view tree"),
+        rig.wperf("analyze tenth.data"),
+        rig.wperf("analyze own.data"),
+    ])?;
     let samples = same_total(&ours.stdout, &perfs.stdout)?;
     same_hottest_function(&ours.stdout, &perfs.stdout)?;
     ensure!(samples > 1_000_000, "only {samples} samples were taken; is the machine busy?");
@@ -85,16 +91,13 @@ pub fn million(rig: &Rig) -> Result<()> {
     let samplys = once(&mut rig.samply("import million.data --save-only -o samply.json"))?;
     compare("The same, against samply's import, which finds no symbols", &ours, &samplys);
 
-    let tree = median(rig.wperf("analyze million.data --view tree"))?;
     state(
         "`--view tree` of that file",
         format!("{tree}; {:.1}× the table's time", tree.wall / ours.wall),
         "",
     );
-    let tenth = median(rig.wperf("analyze tenth.data"))?;
     state(&format!("Function table, {} samples", our_total(&tenth.stdout)?), tenth, "");
 
-    let own = median(rig.wperf("analyze own.data"))?;
     let own_samples = our_total(&own.stdout)?;
     compare(&format!("The same workload in our format, {own_samples} samples"), &own, &perfs);
     let zipped_samples = our_total(&once(&mut rig.wperf("analyze zipped.data"))?.stdout)?;
@@ -130,9 +133,11 @@ pub fn spe(rig: &Rig) -> Result<()> {
             toolchain::cargo().args(["run", "-qp", "wperf-story", "--"]).arg(folder).arg("5000000"),
         )
     })?;
-    let ours = median(rig.wperf("analyze spe/perf.data"))?;
-    let perfs = median(rig.perf("report --stdio -n -i spe/perf.data"))?;
-    let memory = median(rig.wperf("analyze spe/perf.data --view memory --json"))?;
+    let [ours, perfs, memory] = medians([
+        rig.wperf("analyze spe/perf.data"),
+        rig.perf("report --stdio -n -i spe/perf.data"),
+        rig.wperf("analyze spe/perf.data --view memory --json"),
+    ])?;
 
     let view: serde_json::Value = serde_json::from_str(&memory.stdout)?;
     let group =

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::measure::{compare, median, once, state};
+use super::measure::{compare, medians, once, state};
 use super::rig::Rig;
 use crate::toolchain;
 
@@ -35,8 +35,10 @@ int main(int count, char **arguments) {
 "#;
 
 pub fn startup(rig: &Rig) -> Result<()> {
-    let ours = median(rig.wperf("record --data true.data -- true"))?;
-    let perfs = median(rig.perf("record --no-bpf-event -B -N -o true.perf -- true"))?;
+    let [ours, perfs] = medians([
+        rig.wperf("record --data true.data -- true"),
+        rig.perf("record --no-bpf-event -B -N -o true.perf -- true"),
+    ])?;
     compare("`record -- true`, with our report", &ours, &perfs);
     Ok(())
 }
