@@ -84,3 +84,15 @@ fn a_killed_tracer_leaves_an_attached_process_running() {
     rig.signal_workload("end");
     assert!(target.wait().status.success());
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_timer_leaves_out_time_in_page_faults() {
+    let Some(rig) = Rig::without_perf_event() else { return };
+    Report::of(&mut rig.wperf_under_seccomp("record --json -- ./workload fault=150000 spin=100"));
+    let recording = rig.recording();
+    let outcome = &recording.profile.run.outcome;
+    let (user, system) = (outcome.user_time.unwrap(), outcome.system_time.unwrap());
+    let sampled: u64 = recording.samples.iter().map(|sample| sample.weight).sum();
+    assert!(sampled < user + system / 2, "{sampled} ns, of {user} in user mode and {system} not");
+}

@@ -43,6 +43,8 @@ pub struct Stat {
     pub state: char,
     /// The parent's ID.
     pub parent: u32,
+    /// How many page faults it has had.
+    pub faults: u64,
     /// The number of threads.
     pub threads: u64,
     /// When it began. With the ID, this tells one process from any other.
@@ -69,6 +71,7 @@ impl Stat {
             name: name.into(),
             state: fields.first()?.chars().next()?,
             parent: field(4)? as u32,
+            faults: field(10)?.saturating_add(field(12)?),
             threads: field(20)?,
             started: field(22)?,
             own: CpuTimes { user: time(14)?, system: time(15)? },

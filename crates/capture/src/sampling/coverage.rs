@@ -3,7 +3,7 @@
 use wperf_pmu::Selector;
 use wperf_profile::{Event, EventId, EventKind, Profile, Rate, Run, Sample, TableId, WeightUnit};
 
-use super::Request;
+use super::{CPU_TIMER, Request};
 use crate::target::Target;
 
 /// Shares of less time than this, in seconds, are mostly start-up and rounding.
@@ -62,7 +62,10 @@ impl Coverage {
                 event.name,
                 why_none(event, request, run, times)
             )),
-            Some(total) => why_few(seconds_sampled(event, *total)?, request, run, times?),
+            Some(total) => {
+                let (sampled, times) = (seconds_sampled(event, *total)?, times?);
+                times.mixed_in(event, sampled).or_else(|| why_few(sampled, request, run, times))
+            }
         };
         let events = profile.events.iter().filter(|(_, event)| event.kind != EventKind::Spe);
         events.filter_map(warning).chain(self.why_no_operations(request)).collect()
@@ -109,6 +112,18 @@ impl Times {
         })
     }
 
+    /// The timer cannot always tell that a thread has just come from the kernel.
+    fn mixed_in(self, event: &Event, sampled: f64) -> Option<String> {
+        let in_kernel = (sampled - self.user).min(self.system);
+        (event.name == CPU_TIMER && in_kernel > (SHORT_RUN / 2.0).max(sampled / 4.0)).then(|| {
+            format!(
+                "about {:.0}% of the samples are of time in the kernel, such as page faults, and \
+                 count for the code that caused it; `wperf doctor` says how to get exact samples",
+                in_kernel / sampled * 100.0
+            )
+        })
+    }
+
     fn mostly_in_kernel(self, run: &Run) -> Option<String> {
         (!run.kernel_mode && self.system > SHORT_RUN.max(self.user)).then(|| {
             format!(
@@ -146,7 +161,10 @@ fn on_other_cores(request: &Request) -> Option<String> {
 fn why_none(event: &Event, request: &Request, run: &Run, times: Option<Times>) -> String {
     let idle = times.filter(|_| measures_cpu_time(event)).and_then(|times| {
         let is_brief = times.measured(run) < 0.01;
-        let brief = "the program ran too briefly; give it more work, or sample faster with -F";
+        let brief = match request.target.launch().is_some_and(|launch| !launch.delay.is_zero()) {
+            true => "the program hardly ran after --record_spawn_delay; shorten the delay",
+            false => "the program ran too briefly; give it more work, or sample faster with -F",
+        };
         (times.mostly_waiting(0.0).or_else(|| times.mostly_in_kernel(run)))
             .or_else(|| is_brief.then(|| brief.into()))
     });
@@ -189,12 +207,19 @@ mod tests {
         let mut profile = Profile::default();
         let [wall_time, user_time, system_time] = seconds.map(|time| Some((time * 1e9) as u64));
         profile.run.outcome = Outcome { ending: None, wall_time, user_time, system_time };
-        let event = Event { rate: Rate::Frequency(1000), ..Event::named(event) };
+        let unit = if event == CPU_TIMER { WeightUnit::Nanoseconds } else { WeightUnit::Events };
+        let event = Event { rate: Rate::Frequency(1000), unit, ..Event::named(event) };
         let event = profile.events.intern(event);
         let sample = profile.sample_at(event, &AddressSpace::default(), RuntimeAddress(1));
         let mut coverage = Coverage::default();
-        coverage.add(&vec![sample; samples]);
+        coverage.add(&vec![Sample { weight: 1_000_000, ..sample }; samples]);
         coverage.warnings(&Request::new(Target::Process(1)), &profile).join("\n")
+    }
+
+    #[test]
+    fn kernel_time_in_the_timers_samples_is_owned_up_to() {
+        assert!(warnings(CPU_TIMER, 800, [0.9, 0.2, 0.7]).starts_with("about 75% of the samples"));
+        assert!(warnings(CPU_TIMER, 200, [0.9, 0.2, 0.7]).contains("which the samples leave out"));
     }
 
     #[test]

@@ -68,7 +68,7 @@ impl TimerSampler {
 
     fn event(&self) -> Event {
         let (name, kind) = match self.clock {
-            Clock::Cpu => ("cpu-timer", EventKind::Overflow),
+            Clock::Cpu => (crate::sampling::CPU_TIMER, EventKind::Overflow),
             Clock::Wall => ("wall-clock", EventKind::WallClock),
         };
         let named_period = self.request.events.first().and_then(|event| event.period);

@@ -91,9 +91,10 @@ pub struct RegisterFile {
     len: usize,
 }
 
-/// The positions of two of x86-64's registers.
+/// The positions of some of x86-64's registers.
 const RAX: usize = 10;
 const ORIG_RAX: usize = 15;
+const EFLAGS: usize = 18;
 
 impl RegisterFile {
     pub fn read(tid: u32) -> io::Result<Self> {
@@ -140,6 +141,13 @@ impl RegisterFile {
     /// Whether the thread was in a system call, where its registers tell.
     pub fn in_system_call(&self) -> Option<bool> {
         (self.arch() == Arch::X86_64).then(|| self.get(ORIG_RAX) as i64 >= 0)
+    }
+
+    /// Whether the thread is about to try an instruction again, as it does after a page fault, or
+    /// partway through a string instruction. Only x86 tells.
+    pub fn is_retrying(&self) -> bool {
+        const RESUME_FLAG: u64 = 1 << 16;
+        self.arch() == Arch::X86_64 && self.get(EFLAGS) & RESUME_FLAG != 0
     }
 
     /// A few system calls, such as `epoll_wait`, fail with EINTR when their thread is stopped.

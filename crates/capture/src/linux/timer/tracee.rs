@@ -27,6 +27,8 @@ pub struct Thread {
     pub accounted: u64,
     /// The part of that which was taken for time in the kernel, and so got no sample.
     left_out: u64,
+    /// Its page faults, when [`Thread::has_faulted`] last looked.
+    faults: u64,
     /// The wait that its last sample was taken in.
     pub sampled_wait: Option<Wait>,
     /// Its [`Thread::schedule`] when it was last found asleep. Until that changes, nothing has.
@@ -58,6 +60,7 @@ impl Thread {
             is_awaited: false,
             accounted: 0,
             left_out: 0,
+            faults: 0,
             sampled_wait: None,
             asleep_at: None,
         })
@@ -92,6 +95,12 @@ impl Thread {
         let time = time.min(most.saturating_sub(self.left_out));
         self.left_out += time;
         self.accounted += time;
+    }
+
+    /// Whether it has had a page fault since this was last asked.
+    pub fn has_faulted(&mut self) -> bool {
+        let faults = self.stat().map_or(self.faults, |stat| stat.faults);
+        std::mem::replace(&mut self.faults, faults) != faults
     }
 
     /// Where it waits, unless it is running.

@@ -178,7 +178,8 @@ impl Reader<'_> {
                 return;
             }
             // Time in the kernel is left out, as it is by perf_event without -k.
-            if self.process(tid, thread).in_system_call(&file) {
+            let in_page_fault = file.is_retrying() && thread.has_faulted();
+            if in_page_fault || self.process(tid, thread).in_system_call(&file) {
                 return thread.leave_out(owed.min(self.period));
             }
         }
