@@ -39,7 +39,8 @@ pub enum Error {
     UnknownMetric { name: String, cpu: String, suggestion: Option<String>, supported: Vec<String> },
     #[error(
         "metric 'topdown' not supported: {0} has no top-down tree; start with -m General,MPKI, or \
-         load Arm's file for the core with --definitions"
+         load Arm's file for the core with --definitions. Both need a PMU, which `wperf doctor` \
+         checks for"
     )]
     NoTopdown(String),
     #[error("CPU name: \"{name}\" not found, use {}.", .known.join(", "))]

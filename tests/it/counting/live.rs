@@ -250,3 +250,13 @@ fn mistakes_are_refused_before_anything_is_launched_or_overwritten() {
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
     assert_eq!(fs::read(folder.path().join("kept")).unwrap(), b"kept");
 }
+
+#[test]
+fn a_modifier_that_cannot_apply_is_pointed_out() {
+    let folder = scratch();
+    let words = "-e task-clock:k,context-switches:u -- true";
+    let output = stat(folder.path(), words).output().unwrap();
+    let [table, warnings] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    assert!(table.contains("<not supported>"), "{table}");
+    assert!(warnings.contains("leave out :u") && warnings.contains("alike"), "{warnings}");
+}

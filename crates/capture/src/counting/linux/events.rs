@@ -52,7 +52,17 @@ impl Events {
         for planned in &request.plan.events {
             let (spec, description) = (&planned.event, describe(planned));
             let mut event = match sysfs.resolve(spec) {
+                Ok(_) if is_always_zero(spec) => {
+                    let cause = "EVENT happens only in the kernel; leave out :u";
+                    events.note(&spec.name, cause.into());
+                    Event { description, variants: Vec::new(), absence: Reading::NotSupported }
+                }
                 Ok(found) => {
+                    if is_clock(&spec.selector) && spec.modifiers.user != spec.modifiers.kernel {
+                        let cause =
+                            "EVENT counts user and kernel time alike, whatever its modifier";
+                        events.note(&spec.name, cause.into());
+                    }
                     let event = Event::new(description, spec, found, request, sysfs);
                     if event.variants.is_empty() {
                         events.note(
@@ -176,6 +186,16 @@ fn happens_in_the_kernel(selector: &Selector) -> bool {
         Selector::Software(id) => ids.map(u64::from).contains(id),
         other => matches!(other, Selector::Tracepoint { .. }),
     }
+}
+
+fn is_always_zero(EventSpec { selector, modifiers, .. }: &EventSpec) -> bool {
+    let is_user_only = modifiers.user && !modifiers.kernel;
+    is_user_only && matches!(selector, Selector::Software(_)) && happens_in_the_kernel(selector)
+}
+
+fn is_clock(selector: &Selector) -> bool {
+    let ids = [bindings::PERF_COUNT_SW_CPU_CLOCK, bindings::PERF_COUNT_SW_TASK_CLOCK];
+    matches!(selector, Selector::Software(id) if ids.map(u64::from).contains(id))
 }
 
 fn device(source: &Source, index: u32, perf: &PerfEvent, sysfs: &Sysfs) -> Option<Scope> {

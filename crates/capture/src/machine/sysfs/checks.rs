@@ -18,7 +18,7 @@ impl Sysfs {
              virtual machine, turn on its virtual PMU"
         };
         let finding =
-            "none, so hardware events and metrics are not available; sampling uses cpu-clock";
+            "none, so hardware events and metrics are not available; `record` samples by the clock";
         Check::missing("PMU", finding, remedy)
     }
 
