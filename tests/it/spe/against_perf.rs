@@ -95,3 +95,13 @@ fn perf_gives_each_record_the_same_core_and_time() {
     assert_eq!(ours.len() as u64, Recording::default().records);
     assert!(since_first(ours) == since_first(theirs));
 }
+
+#[test]
+fn an_operation_that_perf_turned_into_several_samples_counts_once() {
+    let folder = scratch();
+    let (Some((_, planted)), Some(perf)) = (plant(folder.path()), program("perf")) else { return };
+    let inject = ["inject", "-f", "--itrace", "-i", "perf.data", "-o", "injected.data"];
+    run(Command::new(perf).current_dir(folder.path()).args(inject));
+    let memory = view(folder.path(), "injected.data", "memory", &[]);
+    assert_eq!(memory["total"]["operations"], planted.memory_operations);
+}

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use wperf_profile::operation::Class;
 use wperf_profile::{FrameId, Operation, Profile, Sample, SampleSink, TableId};
 
+use super::copies::Copies;
 use crate::{FunctionId, Line, Names};
 
 /// What a set of operations adds up to.
@@ -30,6 +31,7 @@ pub trait Figures: Default + Send {
 pub struct ByInstruction<F> {
     /// Parallel to the profile's frames.
     frames: Vec<Option<Box<F>>>,
+    copies: Copies,
 }
 
 /// The figures of a function, and of its lines.
@@ -71,6 +73,9 @@ impl<F: Figures> SampleSink for ByInstruction<F> {
             let Some(operation) = sample.operation.as_deref().filter(|it| it.is(F::CLASS)) else {
                 continue;
             };
+            if self.copies.is_copy(profile, sample, operation) {
+                continue;
+            }
             let frame = profile.stacks[sample.stack].frame;
             if self.frames.len() <= frame.index() {
                 self.frames.resize_with(profile.frames.len(), || None);

@@ -5,6 +5,7 @@
 
 mod branches;
 mod breakdown;
+mod copies;
 mod latencies;
 mod memory;
 mod sharing;

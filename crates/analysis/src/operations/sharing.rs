@@ -9,6 +9,8 @@ use std::ops::AddAssign;
 use wperf_profile::operation::{Class, Events, Source};
 use wperf_profile::{FrameId, Operation, Profile, Sample, SampleSink, ThreadId};
 
+use super::copies::Copies;
+
 /// The bytes in a cache line, on x86 and on Arm's own cores.
 pub const CACHE_LINE: u64 = 64;
 
@@ -26,6 +28,7 @@ pub struct Sharing {
     operations: u64,
     attributed: u64,
     has_stores: bool,
+    copies: Copies,
 }
 
 /// What one instruction did at one address, on one thread and core.
@@ -104,6 +107,9 @@ impl SampleSink for Sharing {
             };
             // `perf mem` writes 0 where the hardware gave no address.
             let Some(address) = operation.data_address.filter(|&at| at != 0) else { continue };
+            if self.copies.is_copy(profile, sample, operation) {
+                continue;
+            }
             self.operations += 1;
             self.has_stores |= operation.kind.is_some_and(|kind| kind.writes() && !kind.reads());
             if sample.thread.is_some() || sample.core.is_some() {

@@ -47,6 +47,7 @@ pub enum Cell {
 }
 
 impl Cell {
+    #[cfg(feature = "parquet")]
     pub fn is_number(self) -> bool {
         matches!(self, Number(_) | Self::Operation(Field::Number(_)))
     }

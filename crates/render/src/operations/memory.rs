@@ -105,7 +105,7 @@ impl MemoryStats {
     pub(super) fn warning(&self) -> Option<&'static str> {
         if self.operations == 0 {
             return Some(
-                "no sample is of a load or a store; record with -e arm_spe_0/ld=1,st=1/ on Arm, or \
+                "no sample has the record of a load or a store; record with -e arm_spe_0/ld=1,st=1/ on Arm, or \
                  with `perf mem record` on x86",
             );
         }
