@@ -213,3 +213,11 @@ fn wperf_can_be_the_tool() {
     assert!(count_of(command_of(&rig.results(), "counts"), "page-faults") >= 3000.0);
     assert!(run(wperf(&rig.path("results/hot")).arg("analyze")).contains("spin"));
 }
+
+#[test]
+fn a_recording_in_parts_is_a_success() {
+    let plan = "commands: {hot: {command: record -e cpu-clock --switch-output}}";
+    let Some(rig) = Rig::new(plan) else { return };
+    let summary = run(&mut rig.collect("plan.yaml -- true"));
+    assert!(summary.contains("hot/perf.data.2"), "{summary}");
+}

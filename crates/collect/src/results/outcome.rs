@@ -44,7 +44,12 @@ pub fn of_command(
     let mut result = result(past, command.phase, command.line.clone(), ok);
     result.files = command.files.iter().filter_map(here).collect();
     result.recording = command.recording.as_ref().and_then(here).filter(|_| !command.counts);
-    if ok && command.recording.as_ref().is_some_and(|file| here(file).is_none()) {
+    let unwritten = command.recording.as_ref().filter(|file| here(file).is_none());
+    // With --switch-output, perf writes parts with the time after their names.
+    let stem = unwritten.and_then(|file| local_name(command, &format!("{file}.")));
+    let is_part = |name: &&String| stem.as_ref().is_some_and(|stem| name.starts_with(stem));
+    result.files.extend(pulled.iter().filter(is_part).cloned());
+    if ok && unwritten.is_some() && !pulled.iter().any(|name| is_part(&name)) {
         (result.ok, result.error) = (false, Some("it wrote no recording".into()));
     }
     let errors = command.errors.as_ref().and_then(here).filter(|_| !result.ok);
