@@ -34,7 +34,7 @@ function growth(change: number | null): string {
 }
 
 function verdictColumns<Row extends { verdict: string; change_percent: number | null }>(): Column<Row>[] {
-  const labels: Record<string, string> = { hotter: "▲ hotter", colder: "▼ colder", unjudged: "needs more runs" };
+  const labels: Record<string, string> = { hotter: "▲ hotter", colder: "▼ colder", unjudged: "cannot tell" };
   return [
     { title: "Change", cell: (row) => growth(row.change_percent), key: (row) => row.change_percent ?? Infinity },
     { title: "Beyond noise", kind: "text", cell: (row) => h("span", { class: `verdict ${row.verdict}` }, labels[row.verdict]) },

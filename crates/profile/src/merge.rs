@@ -90,7 +90,8 @@ impl<'a> Merger<'a> {
         let (merged, ids) = (&mut self.merged, &mut self.ids);
         for event in input.events.since(ids.events.len()) {
             // Rates may differ, so reports give the mean period; and so may the PMUs' numbers.
-            let event = Event { rate: Rate::Unknown, code: None, ..event.clone() };
+            let name = input.pairing_name(&event.name);
+            let event = Event { name, rate: Rate::Unknown, code: None, ..event.clone() };
             ids.events.push(merged.events.intern(event));
         }
         for thread in input.threads.since(ids.threads.len()) {

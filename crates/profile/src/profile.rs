@@ -65,6 +65,14 @@ impl Profile {
         }
     }
 
+    /// The name by which an event is paired with another file's. perf asks for precision unbidden,
+    /// as in `cycles:P`, so that is left out unless it tells two events here apart.
+    pub fn pairing_name(&self, name: &str) -> String {
+        let plain = without_precision(name);
+        let is_rival = |it: &Event| it.name != name && without_precision(&it.name) == plain;
+        if self.events.since(0).any(is_rival) { name.into() } else { plain }
+    }
+
     /// Whether it is the result of counting. SPE has counts too, beside its sampled events.
     pub fn holds_only_counts(&self) -> bool {
         self.counts.is_some() && self.events.is_empty()
@@ -137,4 +145,24 @@ impl Profile {
         (self.modules[leaf.module].kind != ModuleKind::Summary)
             .then(|| RuntimeAddress(leaf.offset.0.wrapping_add(sample.load_bias)))
     }
+}
+
+fn without_precision(name: &str) -> String {
+    match name.rsplit_once(':') {
+        Some((event, modifiers)) if modifiers.chars().all(|it| "ukhGHpP".contains(it)) => {
+            format!("{event}:{}", modifiers.replace(['p', 'P'], "")).trim_end_matches(':').into()
+        }
+        _ => name.into(),
+    }
+}
+
+#[test]
+fn precision_does_not_keep_events_of_two_files_apart() {
+    let mut profile = Profile::default();
+    let names = ["cpu-clock:ppp", "cycles:Pu", "sched:sched_switch", "loads", "loads:pp"];
+    for name in names {
+        profile.events.intern(Event::named(name));
+    }
+    let expected = ["cpu-clock", "cycles:u", "sched:sched_switch", "loads", "loads:pp"];
+    assert_eq!(names.map(|name| profile.pairing_name(name)), expected);
 }

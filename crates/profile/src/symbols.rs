@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Arch, ModuleOffset, StatedAddress};
 
+/// The function that stands for the rows that an imported report was too short for.
+pub const UNLISTED: &str = "[functions not in the file]";
+
 /// What was found out about the frames of one module.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

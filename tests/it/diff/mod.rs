@@ -22,9 +22,11 @@ pub struct Run {
     load: f64,
     /// Whether it is another build, in which `solve` has moved ten lines down.
     rebuilt: bool,
+    /// Makes any other difference.
+    edit: fn(&mut Story),
 }
 
-pub const BASE: Run = Run { seed: 0, slowdown: 1.0, load: 1.0, rebuilt: false };
+pub const BASE: Run = Run { seed: 0, slowdown: 1.0, load: 1.0, rebuilt: false, edit: |_| {} };
 pub const SLOW_REBUILD: Run = Run { seed: 1, slowdown: 8.0, rebuilt: true, ..BASE };
 
 impl Run {
@@ -45,6 +47,7 @@ impl Run {
             story.samples.extend(draws.map(|_| sample.clone()));
         }
         fs::create_dir_all(path.parent().unwrap()).unwrap();
+        (self.edit)(&mut story);
         story.save(path);
     }
 }
@@ -65,6 +68,30 @@ fn judge(before: &[Run], after: &[Run]) -> (i32, String) {
     let changed =
         changed.map(|row| format!("{} {}", row["symbol"], row["verdict"]).replace('"', ""));
     (output.status.code().unwrap(), changed.collect::<Vec<_>>().join(", "))
+}
+
+#[test]
+fn a_renamed_program_that_a_script_launched_is_paired() {
+    fn launch_as(story: &mut Story, path: &str) {
+        let old = std::mem::take(&mut story.profile.modules);
+        for (id, module) in old.iter() {
+            let path = if id == story.app { path.into() } else { module.path.clone() };
+            story.profile.modules.intern(wperf_profile::Module { path, ..module.clone() });
+        }
+        story.profile.run.main_module = None;
+    }
+    let before = Run { edit: |story| launch_as(story, "/opt/app-base"), ..BASE };
+    let after = Run { edit: |story| launch_as(story, "/opt/app-new"), ..SLOW_REBUILD };
+    assert_eq!(judge(&[before], &[after]), (3, "solve:app-new hotter".into()));
+}
+
+#[test]
+fn a_function_that_had_no_name_is_not_new() {
+    let edit = |story: &mut Story| story.profile.symbols.get_mut(&story.app).unwrap().spans.clear();
+    let (stripped, named) = ([Run { edit, ..BASE }], [Run { seed: 1, ..BASE }]);
+    for (status, verdicts) in [judge(&stripped, &named), judge(&named, &stripped)] {
+        assert!(status == 0 && verdicts.contains("solve unjudged"), "{status}: {verdicts}");
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 mod counts;
 mod noise;
+mod renamed;
 mod samples;
 mod snapshot;
 mod tree;
@@ -148,7 +149,7 @@ pub enum Verdict {
     Colder,
     /// Any change is within noise.
     Same,
-    /// One run is too few to tell.
+    /// It cannot be told: one run is too few, or one side lacks the names.
     Unjudged,
 }
 
@@ -168,9 +169,12 @@ impl Verdict {
 }
 
 /// Compares two sides, each of at least one run.
-pub fn compare(before: &[Snapshot], after: &[Snapshot]) -> Result<Comparison, NothingInCommon> {
+pub fn compare(before: &mut [Snapshot], after: &[Snapshot]) -> Result<Comparison, NothingInCommon> {
+    let renamed = renamed::align(before, after);
+    let before = &*before;
     let mut warnings: Vec<_> = (before.iter().chain(after))
         .flat_map(|run| run.warnings.iter().map(|warning| format!("{}: {warning}", run.name)))
+        .chain(renamed)
         .collect();
     let events = samples::compare(before, after, &mut warnings);
     let counts = counts::compare(before, after, &mut warnings);

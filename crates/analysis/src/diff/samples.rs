@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 use wperf_profile::WeightUnit;
+use wperf_profile::symbols::UNLISTED;
 
 use super::noise::{Mean, Threshold};
 use super::snapshot::{LineKey, Sampled, SampledLine, Snapshot};
@@ -41,7 +42,14 @@ pub fn compare(
                 .push(format!("{name} is not compared, as the files weigh it in different units"));
             continue;
         }
-        events.push(Sides { runs }.compare(name, unit));
+        let event = Sides { runs }.compare(name, unit);
+        if event.functions.iter().any(|row| row.change.verdict == Verdict::Unjudged) {
+            warnings.push(format!(
+                "some functions are not judged on {name}, as one side has samples with no name \
+                 that may be theirs; compare recordings that have all their symbols"
+            ));
+        }
+        events.push(event);
     }
     events
 }
@@ -97,6 +105,7 @@ impl Sides<'_> {
                 lines: self.lines(symbol, threshold),
             })
             .collect();
+        self.spare_the_nameless(&mut functions);
         functions.sort_by(|a, b| self.rank(&a.change, &b.change));
         let mut total = self.change(Threshold::for_rows(1), |run| Some(run.total));
         if self.basis() == Basis::Share {
@@ -110,6 +119,35 @@ impl Sides<'_> {
             total,
             functions,
             tree,
+        }
+    }
+
+    /// A function that one side lacks is neither new nor gone if it may be among that side's
+    /// nameless samples. Nor have those changed, then.
+    fn spare_the_nameless(&self, rows: &mut [FunctionDiff]) {
+        let find = |symbol: &str| self.all().find_map(|run| run.functions.get(symbol));
+        let is_unlisted = |row: &FunctionDiff| row.symbol.starts_with(UNLISTED);
+        let is_nameless = |row: &FunctionDiff| {
+            is_unlisted(row) || find(&row.symbol).is_some_and(|function| function.is_unknown)
+        };
+        let may_hold = |pool: &FunctionDiff, row: &FunctionDiff| {
+            let suffix = |row: &FunctionDiff| find(&row.symbol).map(|function| &function.suffix);
+            let (Change { before, after, .. }, spare) = (row.change, pool.change);
+            let surplus = spare.before.percent - spare.after.percent;
+            (is_unlisted(pool) || suffix(pool) == suffix(row))
+                && (before.samples == 0 && surplus > after.percent / 2.0
+                    || after.samples == 0 && -surplus > before.percent / 2.0)
+        };
+        let pools: Vec<_> = (0..rows.len()).filter(|&at| is_nameless(&rows[at])).collect();
+        for row in 0..rows.len() {
+            if rows[row].change.verdict.is_real()
+                && let Some(&pool) = pools.iter().find(|&&pool| may_hold(&rows[pool], &rows[row]))
+            {
+                for at in [row, pool] {
+                    rows[at].change.verdict = Verdict::Unjudged;
+                    rows[at].lines.clear();
+                }
+            }
         }
     }
 

@@ -30,6 +30,10 @@ pub struct Sampled {
 
 #[derive(Debug, Default)]
 pub struct SampledFunction {
+    /// What its symbol has after the name: `:` and its module, or nothing for the program's own.
+    pub suffix: String,
+    /// Whether it stands for all of a module's code that has no name.
+    pub is_unknown: bool,
     pub cost: Cost,
     pub lines: FxHashMap<LineKey, SampledLine>,
 }
@@ -50,12 +54,12 @@ impl Snapshot {
     pub fn new(name: String, names: &Names, tally: &Tally, warnings: Vec<String>) -> Self {
         let profile = names.profile();
         let mut events: IndexMap<_, _> = (tally.whole_events(profile).iter())
-            .map(|event| (event.name.to_owned(), sampled(names, &event.tally)))
+            .map(|event| (profile.pairing_name(event.name), sampled(names, &event.tally)))
             .collect();
         // An event that never fired was still measured.
         for event in profile.events.since(0).filter(|event| event.kind != EventKind::Spe) {
             let silent = || Sampled { unit: event.unit, ..Sampled::default() };
-            events.entry(event.name.clone()).or_insert_with(silent);
+            events.entry(profile.pairing_name(&event.name)).or_insert_with(silent);
         }
         // The counts beside SPE samples describe only the sampling.
         let counts = profile.counts.as_ref().filter(|_| events.is_empty()).map(counts::totals);
@@ -68,6 +72,8 @@ fn sampled(names: &Names, tally: &EventTally) -> Sampled {
     let mut functions = IndexMap::<_, SampledFunction, _>::default();
     for row in FunctionTable::new(names, tally).rows {
         let function = functions.entry(stable_symbol(names, row.function)).or_default();
+        function.suffix = suffix(names, row.function);
+        function.is_unknown = names.function(row.function).is_unknown;
         function.cost += row.cost;
         for each in row.lines(names, None) {
             let Some(line) = each.line else { continue };
@@ -101,14 +107,17 @@ fn line_key(line: Line, declared: Option<Line>) -> LineKey {
 /// The function's symbol, less what a rebuild may change: the program's file name, a library's
 /// version, and the compiler's marks on specialised copies.
 fn stable_symbol(names: &Names, function: FunctionId) -> String {
+    without_copy_marks(names.function(function).name).to_owned() + &suffix(names, function)
+}
+
+fn suffix(names: &Names, function: FunctionId) -> String {
     let (profile, function) = (names.profile(), names.function(function));
-    let name = without_copy_marks(function.name);
     let module = profile.modules[function.module].name();
     if module.is_empty() || profile.runs().any(|run| run.main_module == Some(function.module)) {
-        return name.into();
+        return String::new();
     }
     let module = module.find(".so.").map_or(module, |at| &module[..at + ".so".len()]);
-    format!("{name}:{module}")
+    format!(":{module}")
 }
 
 /// `solve` for `solve.isra.0.cold`. Go and Java have dots in their names, so marks must be whole.

@@ -4,6 +4,7 @@ mod places;
 
 use rustc_hash::FxHashMap;
 use wperf_pmu::Catalog;
+use wperf_profile::symbols::UNLISTED;
 use wperf_profile::{
     Arch, Caller, Event, EventId, EventKind, Frame, Profile, Rate, Sample, SampleSink, WeightUnit,
 };
@@ -16,9 +17,6 @@ use super::document::{EventTable, Sampling};
 pub const MAX_SAMPLES: u64 = 20_000_000;
 
 const BATCH: u64 = 4096;
-
-/// Stands for the rows that a report was too short for, so that percentages stay as they were.
-const UNLISTED: &str = "[functions not in the file]";
 
 /// Sums `documents` into `profile`, and passes `sink` one sample for each that they count.
 pub(super) fn rebuild(
@@ -144,7 +142,8 @@ fn tally<'d>(
 fn describe(documents: &[Sampling], is_spe: bool, profile: &mut Profile) {
     let run = &mut profile.run;
     run.recorder = "WindowsPerf".into();
-    run.backend = if is_spe { "Arm SPE" } else { "WindowsPerf driver" }.into();
+    // wperf writes this JSON too, from any of its samplers.
+    run.backend = if is_spe { "Arm SPE" } else { "an imported report" }.into();
     (run.host.os, run.host.arch) = ("windows".into(), Arch::Aarch64);
     run.command = documents.iter().map(|it| it.pe_file.clone()).take(1).collect();
     run.command.retain(|program| !program.is_empty());
