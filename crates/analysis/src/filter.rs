@@ -61,11 +61,15 @@ impl Filter {
             && self.time.is_none()
     }
 
-    fn keeps_event(&self, event: &Event) -> bool {
+    fn keeps_event(&self, profile: &Profile, event: &Event) -> bool {
+        let is_named = |name: &String| match profile.events.since(0).any(|it| it.name == *name) {
+            true => event.name == *name,
+            false => is_event(event, name),
+        };
         match self.spe {
             Some(_) if event.kind == EventKind::Spe => true,
             None if self.events.is_empty() => true,
-            _ => self.events.iter().any(|name| is_event(event, name)),
+            _ => self.events.iter().any(is_named),
         }
     }
 
@@ -78,7 +82,8 @@ fn allows<T>(names: &[String], value: &T, is: fn(&T, &str) -> bool) -> bool {
     names.is_empty() || names.iter().any(|name| is(value, name))
 }
 
-/// `cycles` also finds `cycles:u`, and each tool's name for cycles finds the others'.
+/// Unless an event has just that name, `cycles` also finds `cycles:u`,
+/// and each tool's name for cycles finds the others'.
 fn is_event(event: &Event, name: &str) -> bool {
     let is_cycles = |name: &str| ["cycle", "cycles", "cpu_cycles", "cpu-cycles"].contains(&name);
     let (full, name) = (event.name.to_lowercase(), name.to_lowercase());
@@ -110,14 +115,26 @@ pub struct Filtered<'a> {
     seen: u64,
     seen_time: bool,
     seen_core: bool,
+    seen_operation: bool,
 }
 
 impl<'a> Filtered<'a> {
     /// Puts `filter` in front of `next`.
     pub fn new(filter: &'a Filter, next: &'a mut dyn SampleSink) -> Self {
         let (events, threads, modules, batch) = Default::default();
-        let (seen, seen_time, seen_core) = Default::default();
-        Self { filter, next, events, threads, modules, batch, seen, seen_time, seen_core }
+        let (seen, seen_time, seen_core, seen_operation) = Default::default();
+        Self {
+            filter,
+            next,
+            events,
+            threads,
+            modules,
+            batch,
+            seen,
+            seen_time,
+            seen_core,
+            seen_operation,
+        }
     }
 
     /// The number of samples before filtering, unless the filter could not have matched any.
@@ -138,6 +155,9 @@ impl<'a> Filtered<'a> {
         let events = || profile.events.since(0);
         if filter.spe.is_some() && !events().any(|event| event.kind == EventKind::Spe) {
             return Err(FilterError::NotRecorded("SPE record"));
+        }
+        if filter.spe.is_some() && !self.seen_operation {
+            return Err(FilterError::NotRecorded("record of the operation"));
         }
         let threads = || profile.threads.since(0);
         let modules = profile.modules.since(1);
@@ -198,8 +218,9 @@ impl SampleSink for Filtered<'_> {
         }
         self.seen_time |= samples.iter().any(|sample| sample.time.is_some());
         self.seen_core |= samples.iter().any(|sample| sample.core.is_some());
+        self.seen_operation |= samples.iter().any(|sample| sample.operation.is_some());
         let events = profile.events.since(self.events.len());
-        self.events.extend(events.map(|event| filter.keeps_event(event)));
+        self.events.extend(events.map(|event| filter.keeps_event(profile, event)));
         let threads = profile.threads.since(self.threads.len());
         self.threads.extend(threads.map(|thread| filter.keeps_thread(thread)));
         let modules = profile.modules.since(self.modules.len());

@@ -78,6 +78,11 @@ impl Outline<'_> {
     ) -> Vec<OutlineRow> {
         let mut rows = Vec::new();
         let mut to_show = group(names, tree, roots, 0);
+        let is_large = |(row, _): &(OutlineRow, _)| {
+            row.total.percent_of(tree.nodes[0].total) >= self.min_percent
+        };
+        // What the user asked for by name is shown, however small.
+        to_show.retain(|root| self.focus.is_some() || is_large(root));
         to_show.truncate(self.max_roots);
         to_show.reverse();
         while let Some((row, shares)) = to_show.pop() {
@@ -85,9 +90,7 @@ impl Outline<'_> {
             let mut next = Vec::new();
             shares.into_iter().for_each(|share| step(share, &mut next));
             let deeper = group(names, tree, next, row.depth + 1).into_iter().rev();
-            let whole = tree.nodes[0].total;
-            to_show
-                .extend(deeper.filter(|(row, _)| row.total.percent_of(whole) >= self.min_percent));
+            to_show.extend(deeper.filter(is_large));
         }
         rows
     }

@@ -67,6 +67,12 @@ fn warn_of_traps(tool: Tool, tables: &[Table], profile: &mut Profile) {
     }
     if tables.len() > 1 && rows().any(|row| row.time.is_some()) {
         profile.warn(format!("The file holds {} timelines, shown end to end.", tables.len()));
+    } else if tables.len() > 1 && tool == Tool::Perf && tables[0].target.is_none() {
+        profile.warn(format!(
+            "The file holds {} runs, which are averaged. It does not name their commands: if \
+             those differ, save each run to its own file.",
+            tables.len()
+        ));
     }
 }
 

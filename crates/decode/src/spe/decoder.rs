@@ -48,7 +48,10 @@ impl Damage {
         let Self { records, bytes, unknown_packets } = self;
         profile.run.losses.damaged_samples += records;
         if records > 0 {
-            profile.warn(format!("skipped {bytes} bytes of damaged or cut-off SPE records"));
+            profile.warn(format!(
+                "skipped {bytes} bytes of damaged or cut-off SPE records; a damaged stretch counts \
+                 as one lost sample, however many it held"
+            ));
         }
         if unknown_packets > 0 {
             profile.warn(format!(

@@ -70,6 +70,10 @@ impl StackBuilder {
             }
             _ => {}
         }
+        // Without frame pointers, a chain often ends where it began.
+        if copy.is_none() && self.callers.is_empty() && has_user_chain(record) {
+            end = StackEnd::Cut;
+        }
         let tid = record.task.map_or(0, |(_, tid)| tid);
         (leaf, self.recent.intern(profile, tid, leaf, &self.callers, end))
     }
