@@ -21,7 +21,7 @@ fn examples(command: &clap::Command) -> String {
 
 #[test]
 fn the_man_page_is_up_to_date() {
-    let grammar = Cli::command();
+    let grammar = super::grammar_with_all_flags();
     let man = Man::new(grammar.clone()).source("wperf");
     let mut page = roff(|out| {
         man.render_title(out)?;

@@ -15,9 +15,11 @@ mod rewrite;
 mod symbols;
 mod values;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use wperf_capture::{BackendOptions, Backends};
 
@@ -75,7 +77,24 @@ pub fn main(backends: fn(&BackendOptions) -> Backends) -> ExitCode {
 fn parse() -> Result<Cli, clap::Error> {
     let grammar = Cli::command();
     let arguments = rewrite::to_clap_form(&grammar, std::env::args_os());
-    Cli::from_arg_matches(&grammar.try_get_matches_from(arguments)?)
+    match grammar.try_get_matches_from(&arguments) {
+        Ok(matches) => Cli::from_arg_matches(&matches),
+        Err(help) if help.kind() == ErrorKind::DisplayHelp => {
+            Err(full_help(&arguments).unwrap_or(help))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// The answer to `--help`: every flag, in the compact layout of `-h`. clap's own is three screens.
+fn full_help(arguments: &[OsString]) -> Option<clap::Error> {
+    let before_help = &arguments[..arguments.iter().position(|word| word == "--help")?];
+    grammar_with_all_flags().try_get_matches_from([before_help, &["-h".into()]].concat()).err()
+}
+
+fn grammar_with_all_flags() -> clap::Command {
+    let show_all = |command: clap::Command| command.mut_args(|flag| flag.hide_short_help(false));
+    show_all(Cli::command()).mut_subcommands(show_all)
 }
 
 #[test]

@@ -26,6 +26,10 @@ pub fn to_clap_form(grammar: &Command, mut words: impl Iterator<Item = OsString>
                 rest.push(word);
                 break;
             }
+            "help" if command.is_none() => {
+                rest.push("--help".into());
+                continue;
+            }
             "--version" | "-version" | "-V" if command.is_none() => "version",
             "-l" if command.is_none() => "list",
             "sleep" | "-d" if find_flag(grammar, command, "--timeout").is_some() => "--timeout",

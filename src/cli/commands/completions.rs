@@ -7,6 +7,7 @@ use clap_complete::Shell;
 
 use crate::cli::Cli;
 use crate::cli::context::Context;
+use crate::cli::files;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,6 +24,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "wperf", &mut script);
-    context.output.text(&String::from_utf8_lossy(&script))?;
+    let path = context.common.output_path().unwrap_or_else(|| "-".into());
+    files::write_whole(&path, |out| Ok(out.write_all(&script)?))?;
     Ok(ExitCode::SUCCESS)
 }

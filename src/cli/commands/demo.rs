@@ -16,12 +16,18 @@ Examples:
 #[derive(clap::Args)]
 // The workload has three jobs. The rest would be a stray sample or two in the loader.
 #[command(after_help = EXAMPLES, mut_arg("sample_display_row", |rows| rows.default_value("3")))]
+#[command(mut_args(hide_other_targets))]
 pub struct Args {
     /// Be the workload
     #[arg(long, hide = true)]
     workload: bool,
     #[command(flatten)]
     flags: Flags,
+}
+
+fn hide_other_targets(flag: clap::Arg) -> clap::Arg {
+    let names_a_target = ["pid", "image_name", "all"].contains(&flag.get_id().as_str());
+    if names_a_target { flag.hide(true) } else { flag }
 }
 
 pub fn run(mut args: Args, context: &Context) -> Result<ExitCode> {

@@ -40,3 +40,14 @@ fn result<'a>(document: &'a Value, name: &str) -> &'a str {
     let row = rows.find(|row| row["Test_Name"] == name || row["Field_Type"] == name);
     row.and_then(|row| row["Result"].as_str()).unwrap_or_else(|| panic!("no {name} in {document}"))
 }
+
+#[test]
+fn each_way_to_ask_for_all_flags_gives_one_compact_page() {
+    let folder = wperf_testkit::scratch();
+    let help =
+        |words: [&str; 2]| wperf_testkit::run(crate::support::wperf(folder.path()).args(words));
+    let (all, common) = (help(["record", "--help"]), help(["record", "-h"]));
+    assert_eq!(help(["help", "record"]), all);
+    assert!(all.contains("--stack-size") && !common.contains("--stack-size"));
+    assert!(all.lines().count() < 2 * common.lines().count(), "{all}");
+}

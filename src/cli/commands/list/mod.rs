@@ -66,6 +66,14 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         groups.text(),
         listing.hints(),
     ))?;
+    if let Some(word) = &listing.word
+        && [&events, &metrics, &groups].iter().all(|sheet| sheet.is_empty())
+    {
+        let has_tracepoints = listing.events.iter().any(|it| it.source == Source::Tracepoint);
+        let why =
+            if has_tracepoints { "" } else { "; tracepoints need a readable tracefs, as root has" };
+        context.output.note(&format!("note: no name contains '{word}'{why}"));
+    }
     context.output.json(&json!({
         "Predefined_Events": events.json(),
         "Predefined_Metrics": metrics.json(),

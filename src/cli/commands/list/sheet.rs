@@ -28,6 +28,10 @@ impl Sheet {
         self
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
     pub fn text(&self) -> String {
         let mut table = Table::new(&self.columns);
         self.rows.iter().for_each(|row| table.row(row));
