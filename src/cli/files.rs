@@ -1,11 +1,14 @@
 //! Writing output files so that they appear whole or not at all.
 
+use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use tempfile::{NamedTempFile, TempPath};
+use wperf_decode::perf::file::is_perf_data;
+use wperf_profile::format;
 
 /// The reader of standard output has gone away.
 #[derive(Debug, thiserror::Error)]
@@ -66,15 +69,22 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// A draft of `path`, or of standard output for `-`. Only its owner can read a `private` file.
-    pub fn new(path: &Path, private: bool) -> Result<Self> {
+    /// A draft of `path`, or of standard output for `-`. Only its owner can read a recording, and
+    /// nothing else may take the place of one.
+    pub fn new(path: &Path, is_recording: bool) -> Result<Self> {
         let (out, temporary): (Box<dyn Write + Send>, _) = if is_standard_stream(path) {
             (Box::new(io::stdout()), None)
         } else if is_device(path) {
             let device = OpenOptions::new().append(true).open(path);
             (Box::new(device.with_context(|| cannot_write(path))?), None)
         } else {
-            let (file, temporary) = temporary_for(&real_path(path), private)?.into_parts();
+            if !is_recording && holds_recording(path) {
+                bail!(
+                    "'{}' is a recording, and would be lost; write to another file",
+                    path.display()
+                );
+            }
+            let (file, temporary) = temporary_for(&real_path(path), is_recording)?.into_parts();
             (Box::new(file), Some(temporary))
         };
         let out = BufWriter::with_capacity(1 << 16, out);
@@ -91,6 +101,9 @@ impl Draft {
         };
         drop(self.out);
         if let Some(temporary) = self.temporary {
+            if holds_recording(&self.path) {
+                keep_old(&real_path(&self.path))?;
+            }
             let placed = temporary.persist(real_path(&self.path));
             placed.map_err(|failure| failure.error).with_context(|| cannot_write(&self.path))?;
         }
@@ -108,16 +121,27 @@ impl Write for Draft {
     }
 }
 
+fn holds_recording(path: &Path) -> bool {
+    let mut start = [0; 16];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && (format::is_recording(&start) || is_perf_data(&start))
+}
+
 fn cannot_write(path: &Path) -> String {
     format!("cannot write '{}'", path.display())
 }
 
 /// Fails if [`create_recording`] would, and changes nothing.
-pub fn check_recording_path(path: &Path) -> Result<()> {
+pub fn check_recording_path(path: &Path, program: Option<&OsString>) -> Result<()> {
     if is_standard_stream(path) {
         bail!("a recording needs a file; name one with --data, and `export -o -` can stream it");
     }
-    check_writable(path)
+    if program
+        .is_some_and(|it| Path::new(it).is_file() && real_path(it.as_ref()) == real_path(path))
+    {
+        bail!("--data names the program, '{}'; give the recording another file", path.display());
+    }
+    if is_device(path) { Ok(()) } else { Draft::new(path, true).map(drop) }
 }
 
 /// Creates a recording that only its owner can read. An existing file is kept as `FILE.old`.

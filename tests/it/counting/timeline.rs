@@ -133,3 +133,12 @@ fn a_users_event_names_stay_text() {
     let csv = fs::read_to_string(folder.path().join("t.csv")).unwrap();
     assert!(csv.contains("task-clock,'=cmd(),\n"), "{csv}");
 }
+
+#[test]
+fn timelines_of_one_second_get_a_file_each() {
+    let folder = scratch();
+    for _ in 0..3 {
+        two_rounds(folder.path(), "");
+    }
+    assert_eq!(names_in(folder.path()).len(), 3);
+}

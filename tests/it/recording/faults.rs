@@ -165,3 +165,31 @@ fn a_closed_pipe_is_no_panic_and_loses_no_recording() {
         rig.recording().samples_in("spin");
     }
 }
+
+#[test]
+fn a_recording_that_is_deleted_meanwhile_is_saved_again() {
+    let Some(rig) = Rig::new() else { return };
+    let recorder = Running::start(&mut rig.wperf("record -q -- ./workload spin=200 await=gone"));
+    rig.await_samples(100);
+    fs::remove_file(rig.path("wperf.data")).unwrap();
+    fs::write(rig.path("gone"), "").unwrap();
+    let note = String::from_utf8(recorder.wait().stderr).unwrap();
+    let saved = note.split_once("the recording is in '").and_then(|(_, it)| it.split_once('\''));
+    let line = format!("analyze --json {}", saved.expect(&note).0);
+    assert_eq!(Report::of(&mut rig.wperf(&line)).top(), "spin");
+}
+
+#[test]
+fn no_other_output_destroys_a_recording() {
+    let Some(rig) = Rig::new() else { return };
+    rig.record("-- ./workload spin=20");
+    let recorded = fs::read(rig.path("wperf.data")).unwrap();
+    for line in
+        ["stat -o wperf.data -- true", "stat -t -o wperf.data -- true", "list -o wperf.data"]
+    {
+        assert!(failure(&mut rig.wperf(line)).contains("is a recording"), "{line}");
+    }
+    rig.record("--data other.data -- ./workload spin=20");
+    run(&mut rig.wperf("export other.data -f perf -o wperf.data"));
+    assert_eq!(fs::read(rig.path("wperf.data.old")).unwrap(), recorded);
+}

@@ -34,6 +34,7 @@ fn bad_flags_are_refused_with_the_next_step() {
         ("-o out.data", &["use --data out.data"]),
         ("-o missing/out.json", &["cannot write 'missing/out.json'"]),
         ("--data missing/out", &["cannot write 'missing/out'"]),
+        ("--data workload", &["--data names the program"]),
         ("--timeout 2d30m", &["input: \"2d30m\" to argument '--timeout' is invalid"]),
         ("--pe_file missing.exe", &["PE file 'missing.exe' doesn't exist"]),
         ("--pdb_file missing.pdb", &["PDB file 'missing.pdb' doesn't exist"]),

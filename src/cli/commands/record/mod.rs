@@ -1,13 +1,14 @@
 //! The `record` and `sample` commands: capture into a file, and then the report on that file.
 
 mod args;
+mod moved;
 mod progress;
 mod recording;
 mod request;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
@@ -57,13 +58,14 @@ fn record(
 ) -> Result<ExitCode> {
     let locator = flags.report.symbols.locator(&context.output)?;
     let (profile, file) = capture(flags, command, path, &locator, context)?;
+    let path = moved::follow(path, &file, &context.output);
     let (output, report) = (&context.output, &flags.report);
     let wants_report =
         output.wants_text() || output.wants_json() || report.export_perf_data || report.open;
     if flags.no_symbols && !wants_report {
         output.warnings(&profile.warnings);
     } else {
-        let paths = &[path_to_read(path, &file, context)];
+        let paths = &[path];
         report::show(context, report, &Inputs { paths, locator: &locator, analyze: None })?;
     }
     let ending = profile.run.outcome.ending.filter(|_| flags.exit_code);
@@ -80,7 +82,7 @@ fn capture(
     let backends = context.backends();
     let request = request::build(flags, command, context, &*backends.inspector)?;
     context.output.check()?;
-    files::check_recording_path(path)?;
+    files::check_recording_path(path, request.target.launch().and_then(|it| it.command.first()))?;
     files::refuse_same_place(path, context.common.output_path())?;
     let stop = context.stop_on_interrupt()?;
     let prepared = backends.sampler.prepare(&request).map_err(|error| anyhow!(error))?;
@@ -109,26 +111,6 @@ fn named_module(flags: &Flags, profile: &Profile) -> Option<ModuleId> {
     let candidates = profile.run.main_module.into_iter();
     let mut candidates = candidates.chain(profile.modules.iter().map(|(id, _)| id));
     candidates.find(|&id| profile.modules[id].name() == name)
-}
-
-/// `path`, unless another run has put its own recording there meanwhile.
-#[cfg(target_os = "linux")]
-fn path_to_read(path: &Path, file: &File, context: &Context) -> PathBuf {
-    use std::os::fd::AsRawFd;
-    use std::os::unix::fs::MetadataExt;
-
-    let place = |found: std::fs::Metadata| (found.dev(), found.ino());
-    if path.metadata().map(place).ok() == file.metadata().map(place).ok() {
-        return path.into();
-    }
-    let note = format!("note: '{}' was replaced or removed during the run", path.display());
-    context.output.note(&note);
-    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn path_to_read(path: &Path, _: &File, _: &Context) -> PathBuf {
-    path.into()
 }
 
 /// The target's status, as a shell would give it.

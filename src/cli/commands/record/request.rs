@@ -69,6 +69,10 @@ fn target(flags: &Flags, command: Vec<OsString>, context: &Context) -> Result<Ta
         (Some(launch), None, _) => Target::Launch(launch),
         (None, Some(pid), _) => Target::Process(pid),
         (None, None, Some(name)) => Target::Image(name),
+        (None, None, None) if flags.timeout.is_some() => bail!(
+            "no pid or process name specified; use `-- PROGRAM`, --pid, --image_name or -a (before \
+             `--`, `sleep` means --timeout)"
+        ),
         (None, None, None) => bail!(
             "no pid or process name specified; use `wperf record -- PROGRAM` to launch one, or \
              `wperf sample` with --pid, --image_name or -a"

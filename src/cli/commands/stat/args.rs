@@ -89,7 +89,7 @@ pub struct Args {
     pub cpu: CpuArgs,
     /// The program to launch, and its arguments
     #[arg(last = true, value_name = "COMMAND")]
-    command: Vec<OsString>,
+    pub command: Vec<OsString>,
 }
 
 impl Args {

@@ -119,7 +119,7 @@ fn with_values(lists: &[String], catalog: &Catalog) -> Vec<String> {
 
 fn create_recording(args: &Args) -> Result<Option<Writer<File>>> {
     let Some(path) = &args.data else { return Ok(None) };
-    files::check_recording_path(path)?;
+    files::check_recording_path(path, args.command.first())?;
     let writer = Writer::new(files::create_recording(path)?);
     writer.map(Some).with_context(|| format!("cannot write '{}'", path.display()))
 }

@@ -124,7 +124,8 @@ fn csv_files(pattern: &Path, cores: &[u32], analysis: &Analysis) -> Vec<CsvFile>
             let extension = path.extension().unwrap_or("csv".as_ref()).to_owned();
             path = path.with_extension(class).with_added_extension(extension);
         }
-        files.push(CsvFile { class, path, open: None });
+        let is_stamped = pattern.to_string_lossy().contains("{timestamp}");
+        files.push(CsvFile { class, path, is_stamped, open: None });
     }
     files
 }
@@ -132,6 +133,8 @@ fn csv_files(pattern: &Path, cores: &[u32], analysis: &Analysis) -> Vec<CsvFile>
 struct CsvFile {
     class: &'static str,
     path: PathBuf,
+    /// Whether its name has the time, and so is meant to be unlike any other run's.
+    is_stamped: bool,
     open: Option<(TimelineCsv, Box<dyn Write + Send>)>,
 }
 
@@ -151,6 +154,7 @@ impl CsvFile {
                 text = layout.header(&profile.run, timeline, analysis, round);
                 let out: Box<dyn Write + Send> = match files::is_standard_stream(&self.path) {
                     true => Box::new(io::stdout()),
+                    false if self.is_stamped => Box::new(create_numbered(&mut self.path)?),
                     false => Box::new(File::create(&self.path)?),
                 };
                 unopened.insert((layout, out))
@@ -159,6 +163,19 @@ impl CsvFile {
         text += &layout.row(analysis, round);
         out.write_all(text.as_bytes())?;
         out.flush()
+    }
+}
+
+/// Creates `path`, or `NAME.2.csv` and so on if another run began in the same second.
+fn create_numbered(path: &mut PathBuf) -> io::Result<File> {
+    let (first, mut number) = (path.clone(), 1);
+    loop {
+        match File::create_new(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            created => return created,
+        }
+        let extension = first.extension().unwrap_or_default();
+        *path = first.with_extension(number.to_string()).with_added_extension(extension);
     }
 }
 
