@@ -20,6 +20,22 @@ pub fn function(name: String, signature: Option<String>) -> Function {
     Function { signature: signature.filter(|signature| *signature != name), name, declared: None }
 }
 
+/// Microsoft's compiler calls an inlined constructor `{ctor}`, and a destructor `{dtor}`. This
+/// gives that ending of `name`, and what the function is called when it is not inlined.
+pub fn proper_member_name(name: &str) -> Option<(&'static str, String)> {
+    let (class, placeholder, tilde) = match name.rsplit_once("::")? {
+        (class, "{ctor}") => (class, "{ctor}", ""),
+        (class, "{dtor}") => (class, "{dtor}", "~"),
+        _ => return None,
+    };
+    let mut depth = 0;
+    let last_colon = class.rfind(|letter| {
+        depth += i32::from(letter == '>') - i32::from(letter == '<');
+        depth == 0 && letter == ':'
+    });
+    Some((placeholder, format!("{tilde}{}", &class[last_colon.map_or(0, |at| at + 1)..])))
+}
+
 fn rust(symbol: &str) -> Option<(String, Option<String>)> {
     if !(symbol.starts_with("_R") || symbol.starts_with("_ZN")) {
         return None;
@@ -56,6 +72,14 @@ fn microsoft(symbol: &str) -> Option<(String, Option<String>)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn inlined_constructors_are_named_after_their_class() {
+        let member = |name| proper_member_name(name).map(|(_, member)| member);
+        assert_eq!(member("std::locale::{dtor}").unwrap(), "~locale");
+        assert_eq!(member("std::vector<a::B<int> >::{ctor}").unwrap(), "vector<a::B<int> >");
+        assert_eq!(member("std::locale::name"), None);
+    }
 
     #[test]
     fn names_have_no_parameters_and_signatures_do() {

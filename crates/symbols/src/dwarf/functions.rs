@@ -4,7 +4,7 @@ use gimli::{AttributeValue, UnitOffset};
 use wperf_profile::symbols::{Function, SourceLine};
 
 use super::files::Files;
-use super::{Dwarf, Slice, UnitRef, Units, shorten};
+use super::{Dwarf, Slice, UnitRef, Units, scopes, shorten};
 
 /// Real chains have three links: a concrete entry, an abstract one, and a declaration.
 const MAX_LINKS: usize = 16;
@@ -31,7 +31,7 @@ pub enum Home {
 #[derive(Default)]
 struct Facts<'u> {
     linkage_name: Option<Slice<'u>>,
-    name: Option<Slice<'u>>,
+    name: Option<(Slice<'u>, Entry<'u>)>,
     file: Option<(UnitRef<'u, 'u>, u64)>,
     line: Option<u64>,
 }
@@ -73,7 +73,11 @@ impl<'u> Entry<'u> {
             let Some(entry) = next else { break };
             next = entry.add_to(&mut facts).and_then(|link| entry.follow(dwarf, link));
         }
-        let name = facts.linkage_name.or(facts.name).map(|name| name.to_string_lossy());
+        let qualified = |(name, entry): (Slice<'_>, Entry<'_>)| {
+            scopes::prefix(entry.unit, entry.offset).unwrap_or_default() + &name.to_string_lossy()
+        };
+        let mangled = facts.linkage_name.map(|name| name.to_string_lossy().into_owned());
+        let name = mangled.or_else(|| facts.name.map(qualified));
         let declared: Option<SourceLine> = facts
             .file
             .zip(facts.line)
@@ -90,7 +94,7 @@ impl<'u> Entry<'u> {
                 gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
                     facts.linkage_name = facts.linkage_name.or_else(text);
                 }
-                gimli::DW_AT_name => facts.name = facts.name.or_else(text),
+                gimli::DW_AT_name => facts.name = facts.name.or_else(|| Some((text()?, *self))),
                 gimli::DW_AT_decl_file => {
                     facts.file = facts.file.or(attribute.udata_value().map(|it| (self.files, it)));
                 }

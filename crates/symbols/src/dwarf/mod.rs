@@ -6,6 +6,7 @@
 mod files;
 mod functions;
 mod rows;
+mod scopes;
 mod sections;
 mod unit;
 

@@ -26,7 +26,11 @@ impl Locator {
         let Subject { module, run } = subject;
         let mut refusal = Refusal::default();
         let mut check = |path: &Path, opened: Result<Binary, _>, claim| match opened {
-            Ok(binary) if binary.is_debug_only() => None,
+            // Its headers have lost the file offsets, which is how samples name their places.
+            Ok(binary) if binary.is_debug_only() => same_build(&module.identity, &binary.identity)
+                .then(|| {
+                    refusal.note(path, "is only its debug file, and the binary is needed too")
+                })?,
             Ok(binary) => match objection(subject, &binary, claim) {
                 None => Some(binary),
                 Some(_) if claim == Claim::None => None,

@@ -26,12 +26,13 @@ impl Locator {
             Identity::BuildId(_) => file.identity == binary.identity,
             _ => link.is_some_and(|(_, checksum)| crc32fast::hash(file.bytes()) == checksum),
         };
+        let is_of_use = |file: &Binary| file.has_dwarf() || file.has_symbol_table();
         let mut refusal = Refusal::default();
         let mut names_only = None;
         for path in self.debug_places(subject, binary, link_name.as_deref()) {
             let is_linked = path.file_name().and_then(|name| name.to_str()) == link_name.as_deref();
             match Binary::open(&path) {
-                Ok(file) if !file.has_dwarf() && !file.has_symbol_table() => {}
+                Ok(file) if !is_of_use(&file) => {}
                 Ok(file) if is_same(&file) && file.has_dwarf() => return Ok(file),
                 Ok(file) if is_same(&file) => names_only = names_only.or(Some(file)),
                 Ok(_) if is_linked && path != binary.path => {
@@ -41,7 +42,7 @@ impl Locator {
                 _ => {}
             }
         }
-        let downloaded = self.download_elf(&binary.identity, "debuginfo", |_| true);
+        let downloaded = self.download_elf(&binary.identity, "debuginfo", is_of_use);
         downloaded.or(names_only).ok_or_else(|| match refusal.0 {
             Some(reason) => problem(reason, "give the debug file of this build with --symbol-path"),
             None if binary.has_symbol_table() => problem(

@@ -151,6 +151,11 @@ impl<'a, 's> Reader<'a, 's> {
             let text = formatter.format_id(object, id).ok()?;
             Some(text.replace("`anonymous-namespace'", "`anonymous namespace'"))
         });
+        let proper = name.as_deref().and_then(demangle::proper_member_name);
+        let [name, signature] = [name, signature].map(|text| match &proper {
+            Some((placeholder, member)) => text.map(|text| text.replacen(placeholder, member, 1)),
+            None => text,
+        });
         demangle::function(name.unwrap_or_else(|| "[inlined]".into()), signature)
     }
 

@@ -205,7 +205,10 @@ fn unused_file_warnings(profile: &Profile, locator: &Locator) -> Vec<String> {
     };
     let unused = locator.search().files.iter().filter(|path| path.is_file() && !is_used(path));
     let warning = |path: &std::path::PathBuf| {
-        format!("{} was not used: it is not of any build that was recorded.", path.display())
+        format!(
+            "{} was not used: it is damaged, or not of any build that was recorded.",
+            path.display()
+        )
     };
     unused.filter(|_| !profile.frames.is_empty()).map(warning).collect()
 }

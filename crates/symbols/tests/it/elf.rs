@@ -212,3 +212,13 @@ fn a_stripped_library_names_its_exports_and_nothing_else() {
     assert_eq!(reason(&stripped.symbols().missing_names), "it is stripped");
     assert_eq!(reason(&full.symbols().missing_lines), "it has no debug information");
 }
+
+#[test]
+fn inlined_functions_with_no_mangled_name_keep_their_classes() {
+    let Some(bench) = Bench::with(&["g++ -O2 -g private.cpp"]) else { return };
+    let sampled = Sampled::text(&bench.path("a.out")).resolved();
+    let names: Vec<_> = sampled.symbols().functions.iter().map(|it| it.name.as_str()).collect();
+    for class in ["Parser", "Writer"] {
+        assert!(names.contains(&&*format!("(anonymous namespace)::{class}::run")), "{names:?}");
+    }
+}
