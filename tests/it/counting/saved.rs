@@ -250,3 +250,18 @@ fn the_text_is_windowsperfs_line_for_line() {
     };
     assert_eq!((body(&ours).len(), body(&ours)), (33, body(&theirs)));
 }
+
+#[test]
+fn a_metric_of_all_cores_needs_its_events_on_each_core_that_ran() {
+    let overall = |instructions: &str| {
+        let counts = format!(
+            "CPU0,1000,,cycles,9,100.00,,\nCPU1,<not counted>,,cycles,0,0.00,,\n\
+             CPU0,2000,,instructions,9,100.00,,\nCPU1,{instructions},,instructions,9,100.00,,\n"
+        );
+        let text = analyze(&counts, "-m ipc --cpu-model neoverse-n1");
+        let is_overall = |line: &&str| line.trim_start().starts_with("all ");
+        text.lines().find(is_overall).unwrap_or_default().to_owned()
+    };
+    assert!(overall("<not counted>").contains("2.000"));
+    assert!(overall("3000").contains("not available"));
+}

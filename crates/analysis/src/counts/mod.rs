@@ -11,7 +11,9 @@ mod totals;
 
 use rustc_hash::FxHashSet;
 use wperf_pmu::{Catalog, Metric};
-use wperf_profile::counts::{Block, Count, CountedEvent, Counts, Reading, Round, Scope, Series};
+use wperf_profile::counts::{
+    Block, Count, CountedEvent, Counts, Reading, Round, Scope, Series, Source,
+};
 
 pub use self::bandwidth::{L3Row, MemoryRow};
 use self::formulas::Formulas;
@@ -95,8 +97,16 @@ impl Places {
 
     /// The sums of the events that every place has. A ratio with any other would mislead.
     fn overall_of_all(&self) -> Vec<Count> {
-        let counts = self.blocks.iter().flat_map(|block| &block.counts);
-        let lacking = counts.filter(|count| count.reading == Reading::NotSupported);
+        let lacking = self.blocks.iter().flat_map(|block| {
+            // Where the program never ran nothing was counted, and nothing is missing.
+            let has_run =
+                block.counts.iter().any(|it| it.reading.tally().is_some_and(|it| it.raw > 0));
+            block.counts.iter().filter(move |count| match count.reading {
+                Reading::Counted(_) => false,
+                Reading::NotCounted => has_run,
+                Reading::NotSupported | Reading::NotPermitted => true,
+            })
+        });
         let lacking: FxHashSet<usize> = lacking.map(|count| count.event).collect();
         self.overall.iter().copied().filter(|count| !lacking.contains(&count.event)).collect()
     }
@@ -155,11 +165,6 @@ impl Analysis {
         (analysis, warnings)
     }
 
-    /// The analysis for the metrics that `counts` was taken for.
-    pub fn as_saved(counts: &Counts, catalog: &Catalog) -> (Self, Vec<String>) {
-        Self::new(&counts.events, catalog, &counts.metrics)
-    }
-
     /// The names of all the metrics of `catalog` that can be computed from `events`.
     pub fn computable(events: &[CountedEvent], catalog: &Catalog) -> Vec<String> {
         let all: Vec<&Metric> = catalog.metrics.iter().collect();
@@ -184,7 +189,13 @@ impl Analysis {
     fn summarize(&self, rounds: &[Round], combine: totals::Combine) -> Summary {
         let places = |is_wanted| totals::places(rounds, self.events.len(), is_wanted, combine);
         let cores = places(Scope::runs_code);
-        let clusters = places(|scope| matches!(scope, Scope::Cluster { .. }));
+        let mut clusters = places(|scope| matches!(scope, Scope::Cluster { .. }));
+        // As on a core, the `cycle` row comes first.
+        for counts in
+            clusters.blocks.iter_mut().map(|it| &mut it.counts).chain([&mut clusters.overall])
+        {
+            counts.sort_by_key(|count| self.events[count.event].source != Source::DsuCycleCounter);
+        }
         let channels = places(|scope| matches!(scope, Scope::Channel(_)));
         let evaluate = |block: &Block| (block.scope.clone(), self.formulas.evaluate(&block.counts));
         let overall = cores.overall_of_all();

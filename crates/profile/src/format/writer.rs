@@ -49,7 +49,9 @@ impl<W: Write> Writer<W> {
         self.put_changes(profile)?;
         // One damaged table would orphan most samples, so each gets a second copy. Only stacks can
         // be so many that it costs much, and the first of those are the hot ones.
-        self.written = Written { rounds: self.written.rounds, ..Written::default() };
+        // The same goes for a round of counts, if it is the only one.
+        let rounds = if self.written.rounds == 1 { 0 } else { self.written.rounds };
+        self.written = Written { rounds, ..Written::default() };
         self.put_new_entries(profile, MAX_ENTRIES)?;
         self.flush()?;
         for (module, symbols) in &profile.symbols {

@@ -141,3 +141,21 @@ fn record_and_sample_name_the_functions_of_a_real_program_with_and_without_spe()
         );
     }
 }
+
+#[test]
+fn the_cycle_row_is_not_mixed_with_kernel_counts() {
+    let scratch = wperf_testkit::scratch();
+    let run = |line: &str| json(&mut sim(scratch.path(), "", line));
+    run("stat -e inst_retired -k -c 0 --timeout 0.1 --data k.data --json");
+    let saved = run("analyze k.data -m ipc --json");
+    assert!(saved["warnings"].to_string().contains("cannot be computed"), "{saved}");
+}
+
+#[test]
+fn a_clusters_cycle_row_comes_first() {
+    let scratch = wperf_testkit::scratch();
+    let line = "stat -m l3_cache -c 1 -t -n 1 --timeout 0.1 --output-csv {class}.csv";
+    wperf_testkit::run(&mut sim(scratch.path(), "", line));
+    let csv = fs::read_to_string(scratch.path().join("dsu.csv")).unwrap();
+    assert!(csv.contains("\ncycle,/dsu/l3d_cache,"), "{csv}");
+}

@@ -4,8 +4,9 @@ use anyhow::{Context as _, Result, ensure};
 use wperf_analysis::counts::{Analysis, Summary};
 use wperf_capture::counting::has_failed;
 use wperf_pmu::Catalog;
-use wperf_profile::Profile;
+use wperf_profile::counts::{CountedEvent, Source};
 use wperf_profile::counts::{Counts, Reading, Series};
+use wperf_profile::{Profile, Run};
 use wperf_render::counts::{self as render, Rerun, StatJson, TimelineJson};
 
 use crate::cli::context::Context;
@@ -20,8 +21,10 @@ pub fn show_saved(
     cpu: &CpuArgs,
 ) -> Result<()> {
     let (analysis, warnings) = analysis_of(profile, metrics, cpu)?;
-    let report = Report::new(profile, &analysis, warnings)
-        .context("the file holds no counts: its run ended before the first round did")?;
+    let report = Report::new(profile, &analysis, warnings).with_context(|| {
+        let why: String = profile.warnings.iter().map(|it| format!("\n{it}")).collect();
+        format!("the file holds no whole round of counts{why}")
+    })?;
     report.show(&context.output, Some(report.tables()), &Rerun::of(&profile.run), 0)
 }
 
@@ -52,13 +55,27 @@ pub fn analysis_of(
         );
         return Err(error.into());
     }
-    Ok(if !metrics.is_empty() {
-        Analysis::new(&counts.events, &catalog, metrics)
-    } else if counts.metrics.is_empty() && cpu.names_a_cpu() {
-        Analysis::new(&counts.events, &catalog, &Analysis::computable(&counts.events, &catalog))
-    } else {
-        Analysis::as_saved(counts, &catalog)
-    })
+    let operands = with_true_modes(&counts.events, &profile.run);
+    let metrics = match metrics {
+        [] if counts.metrics.is_empty() && cpu.names_a_cpu() => {
+            &Analysis::computable(&operands, &catalog)
+        }
+        [] => &counts.metrics,
+        named => named,
+    };
+    let (mut analysis, warnings) = Analysis::new(&operands, &catalog, metrics);
+    analysis.events.clone_from(&counts.events);
+    Ok((analysis, warnings))
+}
+
+/// WindowsPerf's driver leaves the kernel out of its `cycle` row, even with `-k`.
+fn with_true_modes(events: &[CountedEvent], run: &Run) -> Vec<CountedEvent> {
+    let mut events = events.to_vec();
+    if run.kernel_mode && run.host.os == "windows" {
+        let cycles = events.iter_mut().filter(|event| event.source == Source::CycleCounter);
+        cycles.for_each(|event| event.name += ":u");
+    }
+    events
 }
 
 /// The report on a whole run.
