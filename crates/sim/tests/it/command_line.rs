@@ -148,7 +148,7 @@ fn the_cycle_row_is_not_mixed_with_kernel_counts() {
     let run = |line: &str| json(&mut sim(scratch.path(), "", line));
     run("stat -e inst_retired -k -c 0 --timeout 0.1 --data k.data --json");
     let saved = run("analyze k.data -m ipc --json");
-    assert!(saved["warnings"].to_string().contains("cannot be computed"), "{saved}");
+    assert!(saved["warnings"].to_string().contains("count these too: cpu_cycles"), "{saved}");
 }
 
 #[test]

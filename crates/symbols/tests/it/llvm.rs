@@ -53,6 +53,12 @@ pub fn assert_agrees(binary: &Path, sampled: &Sampled) -> Option<usize> {
     for (offset, theirs) in chains(binary, sampled, &[])? {
         let mut ours = sampled.chain(offset);
         ours[0].0 = &theirs[0].0;
+        // LLVM leaves out the scope of a function that has no mangled name.
+        for ((name, ..), (bare, ..)) in ours.iter_mut().zip(&theirs) {
+            if name.strip_suffix(bare).is_some_and(|scope| scope.ends_with("::")) {
+                *name = bare;
+            }
+        }
         let theirs: Vec<_> =
             theirs.iter().map(|(name, file, line)| (&**name, &**file, *line)).collect();
         assert_eq!(ours, theirs, "{} at {offset:x}", binary.display());

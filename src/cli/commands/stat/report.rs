@@ -68,12 +68,13 @@ pub fn analysis_of(
     Ok((analysis, warnings))
 }
 
-/// WindowsPerf's driver leaves the kernel out of its `cycle` row, even with `-k`.
+/// WindowsPerf's driver leaves the kernel out of its `cycle` row, even with `-k`. Formulas must not
+/// know the row then. WindowsPerf's JSON names no system.
 fn with_true_modes(events: &[CountedEvent], run: &Run) -> Vec<CountedEvent> {
     let mut events = events.to_vec();
-    if run.kernel_mode && run.host.os == "windows" {
+    if run.kernel_mode && matches!(&*run.host.os, "windows" | "") {
         let cycles = events.iter_mut().filter(|event| event.source == Source::CycleCounter);
-        cycles.for_each(|event| event.name += ":u");
+        cycles.for_each(|event| event.name = "user_mode_cycle".into());
     }
     events
 }
