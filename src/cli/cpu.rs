@@ -9,6 +9,8 @@ use wperf_capture::machine::Inspector;
 use wperf_pmu::{Catalog, Midr, Model};
 use wperf_profile::{Arch, Host, text};
 
+use super::values::{self, Cores};
+
 /// The largest files that are read. Arm's largest is under half a megabyte.
 const MAX_DEFINITIONS_MIB: u64 = 16;
 const MAX_CUSTOM_MIB: u64 = 1;
@@ -28,6 +30,28 @@ pub struct CpuArgs {
     /// More event names: NAME:HEX,... or a file of such lines
     #[arg(short = 'E', value_name = "LIST|FILE", hide_short_help = true)]
     pub custom_events: Vec<PathBuf>,
+}
+
+/// The flags of the commands that describe this machine.
+#[derive(clap::Args)]
+pub struct MachineArgs {
+    /// The cores to ask about, where there are several kinds
+    #[arg(short = 'c', long = "cpu", value_name = "CORES", value_parser = values::cores)]
+    cores: Option<Cores>,
+    #[command(flatten)]
+    pub cpu: CpuArgs,
+}
+
+impl MachineArgs {
+    /// The chosen cores. None means all.
+    pub fn cores(&self) -> &[u32] {
+        self.cores.as_ref().map_or(&[], |cores| &cores.0)
+    }
+
+    /// The catalog for those cores.
+    pub fn catalog(&self, inspector: &dyn Inspector) -> Result<Catalog> {
+        self.cpu.for_machine(inspector, self.cores())
+    }
 }
 
 impl CpuArgs {

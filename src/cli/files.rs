@@ -22,16 +22,23 @@ pub fn is_standard_stream(path: &Path) -> bool {
 
 /// Fails if [`write_whole`] would, and changes nothing.
 pub fn check_writable(path: &Path) -> Result<()> {
+    check_draft(path, false)
+}
+
+fn check_draft(path: &Path, is_recording: bool) -> Result<()> {
     if is_standard_stream(path) || is_device(path) {
         return Ok(());
     }
-    Draft::new(path, false).map(drop)
+    Draft::new(path, is_recording).map(drop)
+}
+
+fn is_same_file(existing: &Path, other: &Path) -> bool {
+    existing.is_file() && real_path(existing) == real_path(other)
 }
 
 /// Fails if writing `output` would destroy one of `inputs`.
 pub fn refuse_to_replace(inputs: &[PathBuf], output: &Path) -> Result<()> {
-    let is_output = |input: &PathBuf| input.is_file() && real_path(input) == real_path(output);
-    if inputs.iter().any(is_output) {
+    if inputs.iter().any(|input| is_same_file(input, output)) {
         bail!("'{}' is being read, and would be lost; write to another file", output.display());
     }
     Ok(())
@@ -136,12 +143,10 @@ pub fn check_recording_path(path: &Path, program: Option<&OsString>) -> Result<(
     if is_standard_stream(path) {
         bail!("a recording needs a file; name one with --data, and `export -o -` can stream it");
     }
-    if program
-        .is_some_and(|it| Path::new(it).is_file() && real_path(it.as_ref()) == real_path(path))
-    {
+    if program.is_some_and(|program| is_same_file(program.as_ref(), path)) {
         bail!("--data names the program, '{}'; give the recording another file", path.display());
     }
-    if is_device(path) { Ok(()) } else { Draft::new(path, true).map(drop) }
+    check_draft(path, true)
 }
 
 /// Creates a recording that only its owner can read. An existing file is kept as `FILE.old`.

@@ -9,8 +9,7 @@ use wperf_profile::Cpu;
 
 use super::list::{self, Sheet};
 use crate::cli::context::Context;
-use crate::cli::cpu::CpuArgs;
-use crate::cli::values::{self, Cores};
+use crate::cli::cpu::MachineArgs;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,25 +31,26 @@ pub struct Args {
     /// Metrics to schedule, as for `stat`
     #[arg(short = 'm', value_name = "METRICS")]
     metrics: Vec<String>,
-    /// The cores to ask about, where there are several kinds
-    #[arg(short = 'c', long = "cpu", value_name = "CORES", value_parser = values::cores)]
-    cores: Option<Cores>,
     #[command(flatten)]
-    cpu: CpuArgs,
+    machine: MachineArgs,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let inspector = context.backends().inspector;
-    let cores = args.cores.unwrap_or_default().0;
-    let catalog = args.cpu.for_machine(&*inspector, &cores)?;
-    let cpu = inspector.host(&cores).map_err(|error| anyhow!(error))?.cpu;
-    let hardware = inspector.hardware(&cores).map_err(|error| anyhow!(error))?;
+    let cores = args.machine.cores();
+    let catalog = args.machine.catalog(&*inspector)?;
+    let cpu = inspector.host(cores).map_err(|error| anyhow!(error))?.cpu;
+    let hardware = inspector.hardware(cores).map_err(|error| anyhow!(error))?;
     let plan = Plan::new(&catalog, &args.events, &args.metrics, hardware.plan_counters())?;
     let period = context.common.count_period.map_or(COUNT_PERIODS[1], |period| period.as_millis());
 
     let mut rows = Rows::default();
     rows.request(&plan);
-    rows.product(&cpu, &catalog, &list::events(&*inspector, &catalog, args.cpu.names_a_cpu())?);
+    rows.product(
+        &cpu,
+        &catalog,
+        &list::events(&*inspector, &catalog, args.machine.cpu.names_a_cpu())?,
+    );
     rows.configuration(&cpu, &hardware);
     rows.counters(&hardware);
     rows.schedule(&plan, &catalog, &hardware)?;

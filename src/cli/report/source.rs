@@ -40,8 +40,7 @@ impl Source<'_> {
     pub fn read(&self, sink: &mut dyn SampleSink) -> Result<Opened> {
         let (filter, warnings) = selection::filter(self.filters, self.saved)?;
         let mut filtered = Filtered::new(&filter, sink);
-        let mut profile = match self.paths {
-            [] => self.read_one(Path::new(input::DEFAULT_FILE), &mut filtered)?,
+        let mut profile = match &super::or_default(self.paths)[..] {
             [path] => self.read_one(path, &mut filtered)?,
             paths => {
                 let mut merger = Merger::new(&mut filtered);

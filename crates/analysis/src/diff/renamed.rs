@@ -10,6 +10,9 @@ type Modules<'a> = BTreeMap<&'a str, BTreeSet<&'a str>>;
 /// Gives such modules in `before` their names in `after`, and returns a warning for each.
 pub fn align(before: &mut [Snapshot], after: &[Snapshot]) -> Vec<String> {
     let pairs = pairs(&modules(before), &modules(after));
+    if pairs.is_empty() {
+        return Vec::new();
+    }
     for event in before.iter_mut().flat_map(|run| run.events.values_mut()) {
         let rename = |symbol: &mut String| {
             let renamed = |(old, new)| Some(format!("{}{new}", symbol.strip_suffix(old)?));

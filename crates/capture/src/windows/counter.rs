@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wperf_pmu::{Planned, Selector};
+use wperf_pmu::Planned;
 use wperf_profile::counts::{Block, Count, CountedEvent, Reading, Scope};
 use wperf_profile::{Ending, Outcome};
 
@@ -88,8 +88,10 @@ impl Tally {
             let total = times.user + times.system;
             total.saturating_sub(std::mem::replace(&mut self.cpu_time, total))
         });
-        let count = |(row, planned): (usize, &Planned)| match (&planned.event.selector, fresh) {
-            (Selector::Software(0 | 1), Some(time)) => Count::new(row, Reading::exact(time)),
+        let count = |(row, planned): (usize, &Planned)| match fresh {
+            Some(time) if planned.event.selector.is_cpu_time() => {
+                Count::new(row, Reading::exact(time))
+            }
             _ => Count::new(row, Reading::NotSupported),
         };
         let rows = (usize::from(self.driver.is_some())..).zip(&self.request.plan.events);

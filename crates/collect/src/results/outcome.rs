@@ -44,13 +44,12 @@ pub fn of_command(
     let mut result = result(past, command.phase, command.line.clone(), ok);
     result.files = command.files.iter().filter_map(here).collect();
     result.recording = command.recording.as_ref().and_then(here).filter(|_| !command.counts);
-    let unwritten = command.recording.as_ref().filter(|file| here(file).is_none());
-    // With --switch-output, perf writes parts with the time after their names.
-    let stem = unwritten.and_then(|file| local_name(command, &format!("{file}.")));
-    let is_part = |name: &&String| stem.as_ref().is_some_and(|stem| name.starts_with(stem));
-    result.files.extend(pulled.iter().filter(is_part).cloned());
-    if ok && unwritten.is_some() && !pulled.iter().any(|name| is_part(&name)) {
-        (result.ok, result.error) = (false, Some("it wrote no recording".into()));
+    if let Some(file) = command.recording.as_ref().filter(|file| here(file).is_none()) {
+        let parts = parts_of(command, file, pulled);
+        if ok && parts.is_empty() {
+            (result.ok, result.error) = (false, Some("it wrote no recording".into()));
+        }
+        result.files.extend(parts);
     }
     let errors = command.errors.as_ref().and_then(here).filter(|_| !result.ok);
     if let (Some(error), Some(words)) =
@@ -69,6 +68,12 @@ pub fn of_command(
         warnings.extend(notes.iter().map(|note| format!("{}: {note}", command.label)));
     }
     result
+}
+
+/// With `--switch-output`, perf writes a recording in parts, with the time after their names.
+fn parts_of(command: &Invocation, recording: &str, pulled: &BTreeSet<String>) -> Vec<String> {
+    let Some(stem) = local_name(command, &format!("{recording}.")) else { return Vec::new() };
+    pulled.iter().filter(|name| name.starts_with(&stem)).cloned().collect()
 }
 
 fn result(past: &Past, phase: Phase, line: String, ok: bool) -> CommandResult {

@@ -82,6 +82,13 @@ pub enum Selector {
     WallClock,
 }
 
+impl Selector {
+    /// Whether it is `cpu-clock` or `task-clock`.
+    pub fn is_cpu_time(&self) -> bool {
+        matches!(self, Self::Software(0 | 1))
+    }
+}
+
 impl EventSpec {
     /// An event with no modifiers and no period.
     pub fn new(name: impl Into<String>, selector: Selector) -> Self {

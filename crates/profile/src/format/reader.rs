@@ -15,6 +15,7 @@ use crate::{Caller, Frame, ModuleId, ModuleSymbols, Profile, Sample, SampleSink,
 
 /// How many chunks of samples are decoded side by side. Twice as many are held in memory.
 const CHUNKS_AT_ONCE: usize = 8;
+/// How far a table's stated length is believed when making room for it.
 const MOST_RESERVED: u64 = 1 << 20;
 
 /// Why a recording cannot be read at all.
@@ -113,9 +114,9 @@ impl<'a> Chunks<'a> {
         self.of(kind).rev().find_map(|chunk| self.decode(chunk, json))
     }
 
-    /// The number of entries that a table claims, as far as it is safe to believe.
-    fn likely_len(&self, kind: Kind) -> usize {
-        self.of(kind).map(Chunk::end).max().unwrap_or(0).min(MOST_RESERVED) as usize
+    /// The number of entries that the chunks of a kind claim, intact or not.
+    fn stated_len(&self, kind: Kind) -> u64 {
+        self.of(kind).map(Chunk::end).max().unwrap_or(0)
     }
 
     /// Passes each entry of a table to `add` once, in order, from whichever copy of it is intact.
@@ -157,8 +158,9 @@ fn read_tables(chunks: &Chunks, profile: &mut Profile) -> (samples::Ids, IdMap<M
             None => profile.modules.intern(entry.module),
         })
     });
-    profile.frames.reserve(chunks.likely_len(Kind::FRAMES));
-    profile.stacks.reserve(chunks.likely_len(Kind::STACKS));
+    let likely_len = |kind| chunks.stated_len(kind).min(MOST_RESERVED) as usize;
+    profile.frames.reserve(likely_len(Kind::FRAMES));
+    profile.stacks.reserve(likely_len(Kind::STACKS));
     let frames = chunks.table(Kind::FRAMES, tables::decode_frames, |_, frame, _| {
         let module = modules.get(frame.module)?;
         Some(profile.frames.intern(Frame { module, offset: frame.offset, role: frame.role }))
@@ -192,7 +194,7 @@ fn read_facts(chunks: &Chunks, modules: &IdMap<ModuleId>, profile: &mut Profile)
 
 /// Returns the number of rounds that are lost.
 fn read_counts(chunks: &Chunks, profile: &mut Profile) -> u64 {
-    let stored = chunks.of(Kind::ROUNDS).map(Chunk::end).max().unwrap_or(0);
+    let stored = chunks.stated_len(Kind::ROUNDS);
     let Some(mut counts) = chunks.latest::<Counts>(Kind::COUNTS) else { return stored };
     let mut next = 0;
     for chunk in chunks.of(Kind::ROUNDS) {
@@ -215,7 +217,7 @@ fn read_samples(
     profile: &Profile,
     sink: &mut dyn SampleSink,
 ) -> io::Result<u64> {
-    let stored = chunks.of(Kind::SAMPLES).chain(chunks.of(Kind::END)).map(Chunk::end).max();
+    let stored = chunks.stated_len(Kind::SAMPLES).max(chunks.stated_len(Kind::END));
     let (mut delivered, mut next) = (0, 0);
     let decode = |chunk: &Chunk| chunks.decode(chunk, |bytes| samples::decode(bytes, ids));
     let mut deliver = |batches: Vec<(&Chunk, Option<Vec<Sample>>)>| {
@@ -241,5 +243,5 @@ fn read_samples(
         })?;
     }
     deliver(decoded)?;
-    Ok(stored.unwrap_or(0).saturating_sub(delivered))
+    Ok(stored.saturating_sub(delivered))
 }

@@ -105,8 +105,8 @@ impl MemoryStats {
     pub(super) fn warning(&self) -> Option<&'static str> {
         if self.operations == 0 {
             return Some(
-                "no sample has the record of a load or a store; record with -e arm_spe_0/ld=1,st=1/ on Arm, or \
-                 with `perf mem record` on x86",
+                "no sample has the record of a load or a store; record with \
+                 -e arm_spe_0/ld=1,st=1/ on Arm, or with `perf mem record` on x86",
             );
         }
         (!self.sources.is_empty() && self.sources.iter().all(|source| source.is_code)).then_some(

@@ -12,8 +12,7 @@ use wperf_pmu::{Catalog, EventInfo, Metric, Text, Unit, generic};
 
 pub use self::sheet::Sheet;
 use crate::cli::context::Context;
-use crate::cli::cpu::CpuArgs;
-use crate::cli::values::{self, Cores};
+use crate::cli::cpu::MachineArgs;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,21 +36,18 @@ const NONE: &str = "---";
 pub struct Args {
     /// Show only names that contain this. Tracepoints are shown only then
     word: Option<String>,
-    /// The cores to ask about, where there are several kinds
-    #[arg(short = 'c', long = "cpu", value_name = "CORES", value_parser = values::cores)]
-    cores: Option<Cores>,
     #[command(flatten)]
-    cpu: CpuArgs,
+    machine: MachineArgs,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let inspector = context.backends().inspector;
-    let cores = args.cores.unwrap_or_default().0;
-    let catalog = args.cpu.for_machine(&*inspector, &cores)?;
-    let is_other_cpu = args.cpu.names_a_cpu();
+    let cores = args.machine.cores();
+    let catalog = args.machine.catalog(&*inspector)?;
+    let is_other_cpu = args.machine.cpu.names_a_cpu();
     let listing = Listing {
         events: events(&*inspector, &catalog, is_other_cpu)?,
-        has_spe: !is_other_cpu && inspector.hardware(&cores).is_ok_and(|it| it.spe.is_some()),
+        has_spe: !is_other_cpu && inspector.hardware(cores).is_ok_and(|it| it.spe.is_some()),
         catalog,
         word: args.word.map(|word| word.to_lowercase()),
         verbose: context.common.verbose,
@@ -69,7 +65,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if let Some(word) = &listing.word
         && [&events, &metrics, &groups].iter().all(|sheet| sheet.is_empty())
     {
-        let has_tracepoints = listing.events.iter().any(|it| it.source == Source::Tracepoint);
+        let has_tracepoints = listing.has(Source::Tracepoint);
         let why =
             if has_tracepoints { "" } else { "; tracepoints need a readable tracefs, as root has" };
         context.output.note(&format!("note: no name contains '{word}'{why}"));
@@ -191,15 +187,18 @@ impl Listing {
         Sheet::new(if self.verbose { headers } else { &headers[..brief] }, rows.filter(has_word))
     }
 
+    fn has(&self, source: Source) -> bool {
+        self.events.iter().any(|event| event.source == source)
+    }
+
     fn hints(&self) -> String {
-        let has = |source| self.events.iter().any(|event| event.source == source);
-        let has_pmu = has(Source::Unit(Unit::Core));
+        let has_pmu = self.has(Source::Unit(Unit::Core));
         let hints = [
             (
                 has_pmu && !self.catalog.topdown.is_empty(),
                 "-m topdown counts the metrics that find the bottleneck.",
             ),
-            (has(Source::Tracepoint), "`wperf list :` shows the tracepoints."),
+            (self.has(Source::Tracepoint), "`wperf list :` shows the tracepoints."),
             (
                 !has_pmu,
                 "There is no PMU to use here: `wperf doctor` says why. --cpu-model lists any CPU's events.",

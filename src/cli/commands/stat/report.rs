@@ -4,8 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 use wperf_analysis::counts::{Analysis, Summary};
 use wperf_capture::counting::has_failed;
 use wperf_pmu::Catalog;
-use wperf_profile::counts::{CountedEvent, Source};
-use wperf_profile::counts::{Counts, Reading, Series};
+use wperf_profile::counts::{CountedEvent, Counts, Reading, Series, Source};
 use wperf_profile::{Profile, Run};
 use wperf_render::counts::{self as render, Rerun, StatJson, TimelineJson};
 

@@ -58,7 +58,7 @@ impl Events {
                     Event { description, variants: Vec::new(), absence: Reading::NotSupported }
                 }
                 Ok(found) => {
-                    if is_clock(&spec.selector) && spec.modifiers.user != spec.modifiers.kernel {
+                    if spec.selector.is_cpu_time() && spec.modifiers.user != spec.modifiers.kernel {
                         let cause =
                             "EVENT counts user and kernel time alike, whatever its modifier";
                         events.note(&spec.name, cause.into());
@@ -191,11 +191,6 @@ fn happens_in_the_kernel(selector: &Selector) -> bool {
 fn is_always_zero(EventSpec { selector, modifiers, .. }: &EventSpec) -> bool {
     let is_user_only = modifiers.user && !modifiers.kernel;
     is_user_only && matches!(selector, Selector::Software(_)) && happens_in_the_kernel(selector)
-}
-
-fn is_clock(selector: &Selector) -> bool {
-    let ids = [bindings::PERF_COUNT_SW_CPU_CLOCK, bindings::PERF_COUNT_SW_TASK_CLOCK];
-    matches!(selector, Selector::Software(id) if ids.map(u64::from).contains(id))
 }
 
 fn device(source: &Source, index: u32, perf: &PerfEvent, sysfs: &Sysfs) -> Option<Scope> {

@@ -49,8 +49,7 @@ pub struct Timer {
 impl Timer {
     /// Whether `event` is a clock.
     pub fn takes(event: &EventSpec) -> bool {
-        // The numbers of `cpu-clock` and `task-clock`.
-        matches!(event.selector, Selector::WallClock | Selector::Software(0 | 1))
+        event.selector == Selector::WallClock || event.selector.is_cpu_time()
     }
 
     pub fn new(platform: &dyn Platform, request: &Request) -> Result<Self, Refusal> {

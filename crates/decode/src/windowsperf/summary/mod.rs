@@ -12,11 +12,10 @@ use wperf_profile::{
 use self::places::Places;
 use super::Error;
 use super::document::{EventTable, Sampling};
+use crate::batch::Batch;
 
 /// The most samples that a file's rows may add up to. Each is passed on by itself.
 pub const MAX_SAMPLES: u64 = 20_000_000;
-
-const BATCH: u64 = 4096;
 
 /// Sums `documents` into `profile`, and passes `sink` one sample for each that they count.
 pub(super) fn rebuild(
@@ -56,19 +55,11 @@ pub(super) fn rebuild(
     }
     describe(documents, is_spe, profile);
 
-    let mut batch = Vec::new();
-    for (sample, mut count) in tallies {
-        while count > 0 {
-            let taken = count.min(BATCH - batch.len() as u64);
-            batch.extend(std::iter::repeat_n(sample.clone(), taken as usize));
-            count -= taken;
-            if batch.len() as u64 == BATCH {
-                sink.accept(profile, &batch)?;
-                batch.clear();
-            }
-        }
+    let mut batch = Batch::new(sink);
+    for (sample, count) in tallies {
+        (0..count).try_for_each(|_| batch.push(profile, sample.clone()))?;
     }
-    Ok(sink.accept(profile, &batch)?)
+    Ok(batch.flush(profile)?)
 }
 
 fn total_of(document: &Sampling) -> u64 {
