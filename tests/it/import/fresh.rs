@@ -146,7 +146,8 @@ fn copies_of_stacks_are_unwound_without_frame_pointers() {
 #[test]
 fn half_a_file_gives_its_samples_and_their_names() {
     let Some(bench) = Bench::new(&[]) else { return };
-    bench.record("-N");
+    // perf writes one core's buffer after another. On two cores the mappings may be in the lost half.
+    bench.record("-N taskset 1");
     let whole = fs::read(bench.path("perf.data")).unwrap();
     fs::write(bench.path("half.data"), &whole[..whole.len() / 2]).unwrap();
     let report = bench.analyze("half.data");

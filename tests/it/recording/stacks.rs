@@ -11,7 +11,7 @@ use super::rig::{Report, Rig, Running, is_root, send_signal};
 #[test]
 fn cpythons_stacks_reach_main() {
     let (Some(rig), Some(_)) = (Rig::new(), program("python3.11d")) else { return };
-    let line = "record --json -g -F 1000 -- python3.11d -c 10**10**100";
+    let line = "record --json -e cpu-clock -g -F 1000 -- python3.11d -c 10**10**100";
     let recorder = Running::start(&mut rig.wperf(line));
     rig.await_samples(1000);
     send_signal("INT", recorder.pid());
