@@ -2,10 +2,10 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { copyFileSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { CODE_SERVER, STORY, WINDOWSPERF_JSON, WPERF, needing, scratch, writeStory } from "../support";
+import { CODE_SERVER, STORY, WINDOWSPERF_JSON, WPERF, clientOf, needing, scratch, writeStory } from "../support";
 import { CHROMIUM, Editor, eventually } from "./editor";
 
 const home = scratch();
@@ -37,6 +37,20 @@ function makeWorkspace(): void {
   copyFileSync(WINDOWSPERF_JSON, join(workspace, "arm.json"));
   copyFileSync(writeStory(join(home, "story")), join(workspace, "spe.data"));
   writeFileSync(join(workspace, "notes.json"), "{}");
+}
+
+function recordCalls(): string {
+  return readFileSync(calls, "utf8").replace(/^(?!record ).*\n/gm, "");
+}
+
+/** Waits until the latest run has written samples, which a busy machine may take long to give it. */
+async function untilSampled(): Promise<void> {
+  await eventually(async () => {
+    const file = /--data (\S+) -- \S+ 1000000\n$/.exec(recordCalls())?.[1];
+    assert.ok(file);
+    const { events } = await clientOf().profile({ files: [file], options: [] });
+    assert.ok(events.some(({ samples }) => samples > 100));
+  });
 }
 
 async function runsNothingUntilTrusted(editor: Editor): Promise<void> {
@@ -84,9 +98,9 @@ async function showsHotLines(editor: Editor): Promise<void> {
   await editor.row(/^orbit\.c:/).click();
   await editor.page.locator(".statusbar").getByText(`Ln ${line},`).waitFor();
   await eventually(async () => assert.ok((await editor.figures()).includes(`"${cost}"`)));
-  const hover = await editor.hover("while (steps");
-  await hover.getByText("←").waitFor();
-  assert.match(await hover.innerText(), /hits\) of\s+cpu-clock[^]*escape_time[^]*\d+\s+[\da-f]+\s+\w+.*←/);
+  // Which line is hottest depends on the processor.
+  const code = readFileSync(join(workspace, "orbit.c"), "utf8").split("\n")[Number(line) - 1] ?? "";
+  await editor.expectHover(code.trim(), /hits\) of\s+cpu-clock[^]*escape_time[^]*\d+\s+[\da-f]+\s+\w+.*←/);
   await editor.screenshot("heat");
 }
 
@@ -133,20 +147,21 @@ async function rerunsPastABusyDriver(editor: Editor): Promise<void> {
   const before = await editor.hitsOf(RUN);
   writeFileSync(lock, "");
   await editor.rowAction(RUN, "Rerun Record");
-  await editor.toast("the driver is busy").getByRole("button", { name: "Retry with --force-lock" }).click();
+  await editor.toastAction("the driver is busy", "Retry with --force-lock");
   await editor.row(/^orbit at .* 2 runs/).waitFor();
   assert.ok((await editor.hitsOf(RUN)) > before);
 }
 
 async function opensSourceFromTheFlameGraph(editor: Editor): Promise<void> {
-  await editor.command("View: Close All Editors");
+  await editor.closeEditors();
   await editor.rowAction(RUN, "Show Flame Graph");
   await editor.webview.getByRole("tab", { name: "Flame graph", selected: true }).waitFor();
-  await editor.webview.getByText("escape_time", { exact: true }).click();
+  // A few cut stacks would give it a second frame.
+  await editor.webview.getByRole("button", { name: "escape_time", exact: true }).first().click();
   await editor.page.getByRole("tab", { name: /^orbit\.c/ }).waitFor();
   await eventually(async () => assert.notDeepEqual(await editor.figures(), []));
   await editor.screenshot("flame-graph");
-  await editor.command("View: Close All Editors");
+  await editor.closeEditors();
 }
 
 async function keepsSamplesOnCancel(editor: Editor): Promise<void> {
@@ -154,22 +169,19 @@ async function keepsSamplesOnCancel(editor: Editor): Promise<void> {
   assert.equal(await editor.webview.getByLabel("Frequency of cpu-clock").inputValue(), "250000");
   await editor.webview.getByLabel("Arguments").fill("1000000");
   await editor.webview.getByRole("button", { name: "Record", exact: true }).click();
-  await eventually(() => {
-    const file = /--data (\S+) -- \S+ 1000000/.exec(readFileSync(calls, "utf8"))?.[1] ?? "";
-    assert.ok(statSync(file).size > 8000);
-  });
-  await editor.toast("Recording orbit").getByRole("button", { name: "Cancel" }).click();
-  assert.ok((await editor.hitsOf(/^orbit at .*hits\)$/)) > 0);
+  await untilSampled();
+  await editor.toastAction("Recording orbit", "Cancel");
+  assert.ok((await editor.hitsOf(/^orbit at .*hits\)$/)) > 100);
 }
 
 async function comparesTwoResults(editor: Editor): Promise<void> {
-  await editor.command("View: Close All Editors");
+  await editor.closeEditors();
   await editor.command("wperf: Compare Results…");
   await editor.choice(/^orbit at /).click();
   await editor.webview.getByRole("heading", { name: "Comparison" }).waitFor();
   await editor.webview.getByText("escape_time").first().waitFor();
   await editor.screenshot("comparison");
-  await editor.command("View: Close All Editors");
+  await editor.closeEditors();
 }
 
 async function counts(editor: Editor): Promise<void> {
@@ -179,25 +191,26 @@ async function counts(editor: Editor): Promise<void> {
   await form.getByLabel("Executable").fill("./absent");
   await form.getByRole("button", { name: "Record", exact: true }).click();
   await form.getByRole("alert").getByText("./absent").waitFor();
+  await editor.toast("./absent").waitFor();
   await editor.screenshot("settings-error");
   await editor.command("Notifications: Clear All Notifications");
   await form.getByLabel("Executable").fill("./orbit");
   await form.getByLabel("Arguments").fill("50");
   await form.getByRole("button", { name: "Retry" }).click();
   await editor.row(/^Counts/).waitFor();
-  await editor.command("View: Close All Editors");
+  await editor.closeEditors();
   await editor.rowAction(/1 counter/, "Show Report");
   await editor.webview.getByText("cpu-clock").first().waitFor();
   await editor.screenshot("counts");
-  await editor.command("View: Close All Editors");
+  await editor.closeEditors();
 }
 
 async function remembersAcrossWindows(editor: Editor): Promise<void> {
-  await Promise.all([editor.page.waitForEvent("load"), editor.command("Developer: Reload Window")]);
+  await editor.reload();
   await editor.row(/^orbit at .* 2 runs/).waitFor();
   await editor.command("wperf: Show Sampling Settings");
   await editor.webview.getByText("stat -e cpu-clock -- ./orbit 50").waitFor();
-  await editor.command("View: Close All Editors");
+  await editor.closeEditors();
   await editor.command("wperf: Clear All Results");
   await editor.row(RUN).waitFor({ state: "detached" });
 }
@@ -207,7 +220,7 @@ async function opensWindowsPerfJson(editor: Editor): Promise<void> {
   await editor.row(/^x_mul:python312_d\.dll 62\.11% \(477 hits\)/).click();
   await editor.row(/^longobject\.c:3593 /).click();
   await eventually(async () => assert.ok((await editor.figures()).includes('"26.17% (201 hits)"')));
-  await (await editor.hover("line 3593 of")).getByText("3e8d04").waitFor();
+  await editor.expectHover("line 3593 of", /3e8d04/);
   await editor.screenshot("windowsperf");
 }
 
@@ -226,8 +239,7 @@ async function showsSpeLatency(editor: Editor): Promise<void> {
   await editor.row(/^spe\.data/).waitFor();
   await editor.search(join(home, "story/story.c"));
   await editor.choice("story.c").click();
-  const hover = await editor.hover("node->next");
-  assert.match(await hover.innerText(), /Latency: median \d+ cycles[^]*Misses: L1 /);
+  await editor.expectHover("node->next", /Latency: median \d+ cycles[^]*Misses: L1 /);
   await editor.screenshot("spe");
 }
 
@@ -235,16 +247,15 @@ async function readsWithOptions(editor: Editor): Promise<void> {
   const all = await editor.hitsOf(/^spe\.data/);
   await editor.command("wperf: Read with Options…");
   await editor.page.locator(".quick-input-title").getByText("Flags for wperf export").waitFor();
-  await editor.page.keyboard.type("--thread 'hitter'\n");
+  const input = editor.page.locator(".quick-input-box input");
+  await input.fill("--thread 'hitter'");
+  await input.press("Enter");
   await eventually(async () => assert.ok((await editor.hitsOf(/^spe\.data/)) < all));
 }
 
 async function offersTheInstallationCheck(editor: Editor): Promise<void> {
   await editor.openFromExplorer("notes.json");
-  await editor
-    .toast(/wperf: .*notes\.json/)
-    .getByRole("button", { name: "Check Installation" })
-    .click();
+  await editor.toastAction(/wperf: .*notes\.json/, "Check Installation");
   await editor.choice("perf_event").waitFor();
   await editor.screenshot("installation");
 }

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -23,8 +24,14 @@ const USER_SETTINGS = {
   "security.workspace.trust.startupPrompt": "never",
   "window.autoDetectColorScheme": false,
   "workbench.colorTheme": "Dark Modern",
+  // A tooltip would cover the next row whenever the test pauses.
+  "workbench.hover.delay": 3_600_000,
+  // A webview takes the focus whenever it has loaded, which would close the palette.
+  "workbench.quickOpen.closeOnFocusLost": false,
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "workbench.startupEditor": "none",
+  // Sticky rows are copies, which cover the rows beneath them.
+  "workbench.tree.enableStickyScroll": false,
 };
 
 export const CHROMIUM =
@@ -34,8 +41,8 @@ export const CHROMIUM =
     .find(existsSync) ?? "chromium";
 
 /** Repeats `attempt` until it does not throw. */
-export async function eventually<T>(attempt: () => Promise<T> | T): Promise<T> {
-  const deadline = Date.now() + PATIENCE_MS;
+export async function eventually<T>(attempt: () => Promise<T> | T, patience = PATIENCE_MS): Promise<T> {
+  const deadline = Date.now() + patience;
   for (;;) {
     try {
       return await attempt();
@@ -57,20 +64,29 @@ export class Editor {
   static async start(home: string, workspace: string): Promise<Editor> {
     const password = randomUUID();
     const { server, address } = await startServer(home, password);
-    const browser = await chromium.launch({
-      executablePath: CHROMIUM,
-      args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-    });
-    const page = await browser.newPage({ viewport: { width: 1280, height: 860 }, colorScheme: "dark" });
-    page.setDefaultTimeout(PATIENCE_MS);
-    await page.request.post(`${address}/login`, { form: { password }, maxRedirects: 0 });
-    await page.goto(`${address}/?folder=${encodeURIComponent(workspace)}`);
-    return new Editor(page, browser, server);
+    let browser;
+    try {
+      browser = await chromium.launch({
+        executablePath: CHROMIUM,
+        args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+      });
+      const page = await browser.newPage({ viewport: { width: 1280, height: 860 }, colorScheme: "dark" });
+      page.setDefaultTimeout(PATIENCE_MS);
+      await page.request.post(`${address}/login`, { form: { password }, maxRedirects: 0, timeout: PATIENCE_MS });
+      await page.goto(`${address}/?folder=${encodeURIComponent(workspace)}`);
+      return new Editor(page, browser, server);
+    } catch (error) {
+      // Either would keep the test from ending.
+      stopServer(server);
+      await browser?.close();
+      throw error;
+    }
   }
 
   async close(): Promise<void> {
     await this.browser.close();
-    stopServer(this.server);
+    // It must write no more once its folder is being removed.
+    if (stopServer(this.server)) await once(this.server, "exit");
   }
 
   /** Types in the palette. A webview may have the focus, so it is opened with the mouse. */
@@ -94,6 +110,17 @@ export class Editor {
     await this.choice(title).click();
   }
 
+  async closeEditors(): Promise<void> {
+    await this.command("View: Close All Editors");
+    await this.page.locator(".part.editor .tab, iframe.webview:visible").first().waitFor({ state: "detached" });
+  }
+
+  async reload(): Promise<void> {
+    await Promise.all([this.page.waitForEvent("load"), this.command("Developer: Reload Window")]);
+    // The editor saves its layout only now and then, so the panel may not come back by itself.
+    await this.command("wperf: Focus on Results View");
+  }
+
   choice(label: string | RegExp): Locator {
     return this.page.locator(".quick-input-list").getByText(label, { exact: true }).first();
   }
@@ -103,7 +130,9 @@ export class Editor {
       .locator(".explorer-folders-view")
       .getByRole("treeitem", { name, exact: true })
       .click({ button: "right" });
+    // A menu ignores clicks for a moment after it opens.
     await this.page.getByRole("menuitem", { name: "Open with wperf" }).hover();
+    await this.page.locator(".monaco-menu .action-item.focused").getByText("Open with wperf").waitFor();
     await this.page.keyboard.press("Enter");
   }
 
@@ -136,6 +165,13 @@ export class Editor {
     return this.page.locator(".notification-toast").filter({ hasText: text });
   }
 
+  async toastAction(text: string | RegExp, action: string): Promise<void> {
+    await this.toast(text).waitFor();
+    // Finished progress lingers, and the toast moves from under the mouse when it goes.
+    await this.page.locator(".notification-toast").filter({ hasNotText: text }).first().waitFor({ state: "detached" });
+    await this.toast(text).getByRole("button", { name: action }).click();
+  }
+
   /** The text that the extension has put after the visible lines. */
   figures(): Promise<string[]> {
     return this.page
@@ -152,7 +188,8 @@ export class Editor {
       .evaluateAll((lines) => lines.map((line) => getComputedStyle(line).backgroundColor));
   }
 
-  async hover(code: string): Promise<Locator> {
+  /** Hovers over a line until the hover has `expected`, as its code blocks are drawn late. */
+  async expectHover(code: string, expected: RegExp): Promise<void> {
     const hover = this.page.locator(".monaco-hover:visible").filter({ hasText: "hits" });
     await eventually(async () => {
       await this.page.mouse.move(0, 0);
@@ -160,10 +197,10 @@ export class Editor {
         .locator(".view-line")
         .filter({ hasText: code })
         .first()
-        .hover({ position: { x: 150, y: 8 } });
+        .hover({ position: { x: 100, y: 8 } });
       await hover.waitFor(BRIEFLY);
+      await eventually(async () => assert.match(await hover.innerText(BRIEFLY), expected), BRIEFLY.timeout);
     });
-    return hover;
   }
 
   async screenshot(name: string): Promise<void> {
@@ -188,11 +225,17 @@ async function startServer(home: string, password: string): Promise<{ server: Ch
   process.on("exit", () => stopServer(server));
   let log = "";
   server.stdout.on("data", (text) => (log += text));
-  const address = await eventually(() => /listening on (http:\/\/[\d.:]+)/.exec(log)?.[1] ?? assert.fail(log));
-  return { server, address };
+  try {
+    // The slash shows that the whole port has arrived.
+    const address = await eventually(() => /listening on (http:\/\/[\d.:]+)\//.exec(log)?.[1] ?? assert.fail(log));
+    return { server, address };
+  } catch (error) {
+    stopServer(server);
+    throw error;
+  }
 }
 
-/** Ends its whole process group, which holds the extension host. */
-function stopServer(server: ChildProcess): void {
-  if (server.pid && server.exitCode === null && server.signalCode === null) process.kill(-server.pid, "SIGKILL");
+/** Ends its whole process group, which holds the extension host. Returns whether it was running. */
+function stopServer({ pid, exitCode, signalCode }: ChildProcess): boolean {
+  return pid !== undefined && exitCode === null && signalCode === null && process.kill(-pid, "SIGKILL");
 }

@@ -54,7 +54,7 @@ test("the program describes this machine", needing(WPERF), async () => {
 test("stopping a run keeps its samples", needing(WPERF), async () => {
   const file = join(scratch(), "run.data");
   const stop = new AbortController();
-  const client = clientOf(WPERF, (text) => text.startsWith("warm") && stop.abort());
+  const client = clientOf(WPERF, (text) => /^warm$/m.test(text) && stop.abort());
   const script = "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done; echo warm; while :; do :; done";
   const settings = {
     ...DEFAULTS,
