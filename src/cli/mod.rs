@@ -69,7 +69,7 @@ pub fn main(backends: fn(&BackendOptions) -> Backends) -> ExitCode {
         if output::is_closed_pipe(&error) {
             return ExitCode::SUCCESS;
         }
-        output::to_stderr(&format!("error: {error:#}"));
+        output::to_stderr(&format!("error: {}", output::with_causes(&error)));
         ExitCode::FAILURE
     })
 }

@@ -114,3 +114,18 @@ pub fn to_stderr(message: &str) {
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.is::<files::ClosedPipe>()
 }
+
+/// An error and its causes in one line, less any cause that was quoted already.
+pub fn with_causes(error: &anyhow::Error) -> String {
+    let causes = error.chain().skip(1).map(ToString::to_string);
+    causes.fold(error.to_string(), |said, cause| match said.contains(&cause) {
+        true => said,
+        false => format!("{said}: {cause}"),
+    })
+}
+
+#[test]
+fn a_cause_is_stated_once() {
+    let error = anyhow::anyhow!("no room").context("cannot map: no room; free some").context("a");
+    assert_eq!(with_causes(&error), "a: cannot map: no room; free some");
+}

@@ -14,6 +14,7 @@ mod filter;
 mod functions;
 mod listings;
 mod names;
+mod namesakes;
 pub mod operations;
 mod outline;
 mod overview;

@@ -9,6 +9,8 @@ use wperf_profile::{
     TableId,
 };
 
+use crate::namesakes::{self, Namesakes};
+
 /// Fewer than this are not worth starting threads for.
 const FRAMES_PER_TASK: usize = 8192;
 const UNKNOWN: &str = "unknown";
@@ -34,10 +36,12 @@ impl FunctionId {
     }
 }
 
-/// All the code of one name in one build of a module, or all its code that has no name.
+/// All the code of one name and source file in one build of a module, or all its code that has no
+/// name.
 #[derive(Clone, Debug)]
 pub struct Function<'p> {
-    /// What reports call it: `main`, `memcpy:libc.so.6`, `unknown:libz.so` or `unknown`.
+    /// What reports call it: `main`, `init (a.c)`, `memcpy:libc.so.6`, `unknown:libz.so` or
+    /// `unknown`.
     pub symbol: String,
     /// Its name, without module or parameters.
     pub name: &'p str,
@@ -47,6 +51,10 @@ pub struct Function<'p> {
     pub is_unknown: bool,
     /// Where it is declared.
     pub declared: Option<Line<'p>>,
+    /// The name of its source file, where that is known.
+    pub home: Option<&'p str>,
+    /// Whether another file of its module has a function of this name.
+    pub has_namesake: bool,
 }
 
 /// A line of source.
@@ -98,6 +106,7 @@ impl<'p> Names<'p> {
             entry.or_insert(function);
             id
         };
+        let namesakes = Namesakes::among(profile, &labels);
         let mut modules = Vec::new();
         for ((module, _), label) in profile.modules.iter().zip(&labels) {
             let qualified = |name: &str| match label.as_str() {
@@ -111,6 +120,8 @@ impl<'p> Names<'p> {
                 module,
                 is_unknown: true,
                 declared: None,
+                home: None,
+                has_namesake: false,
             });
             let symbols = profile.symbols.get(&module);
             let named = symbols.into_iter().flat_map(|symbols| {
@@ -120,9 +131,13 @@ impl<'p> Names<'p> {
                 let name = &function.name;
                 let shown =
                     function.signature.as_ref().filter(|_| naming.signatures).unwrap_or(name);
-                let symbol = if Some(label) == main { shown.clone() } else { qualified(shown) };
+                let home = namesakes::home(symbols, function);
+                let has_namesake = namesakes.include(label, function);
+                let shown = namesakes::with_home(shown, home.filter(|_| has_namesake));
+                let symbol = if Some(label) == main { shown } else { qualified(&shown) };
                 let declared = function.declared.map(|at| line(symbols, at));
-                intern(Function { symbol, name, module, is_unknown: false, declared })
+                let is_unknown = false;
+                intern(Function { symbol, name, module, is_unknown, declared, home, has_namesake })
             });
             let functions = functions.collect();
             modules.push(ModuleNames { label: label.clone(), symbols, functions, unknown });
@@ -147,6 +162,11 @@ impl<'p> Names<'p> {
     /// The function with this ID.
     pub fn function(&self, id: FunctionId) -> &Function<'p> {
         &self.functions[id.index()]
+    }
+
+    /// Every function, in order of ID.
+    pub fn functions(&self) -> impl Iterator<Item = &Function<'p>> {
+        self.functions.iter()
     }
 
     /// The number of functions.

@@ -78,6 +78,9 @@ pub struct CountedEvent {
     pub metrics: Vec<String>,
     /// What one count stands for, if not one occurrence.
     pub unit: Option<Unit>,
+    /// Whether it left out the kernel unbidden, as the `cycle` of WindowsPerf's driver does.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub misses_kernel: bool,
 }
 
 impl CountedEvent {

@@ -74,3 +74,9 @@ impl WeightUnit {
         }
     }
 }
+
+/// Whether perf could have put these `letters` after an event's name, as in `cycles:uP`. The second
+/// half of a tracepoint's name stands in the same place.
+pub fn are_modifiers(letters: &str) -> bool {
+    letters.chars().all(|letter| "ukhpPGHIDSWebR".contains(letter))
+}

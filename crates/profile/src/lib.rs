@@ -27,7 +27,7 @@ pub mod unwind;
 
 pub use address::{ModuleOffset, RuntimeAddress, StatedAddress};
 pub use address_space::AddressSpace;
-pub use event::{Event, EventKind, Rate, WeightUnit};
+pub use event::{Event, EventKind, Rate, WeightUnit, are_modifiers};
 pub use module::{Identity, Module, ModuleKind, Placement};
 pub use operation::Operation;
 pub use profile::Profile;

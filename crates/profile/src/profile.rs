@@ -6,7 +6,7 @@ use crate::counts::Counts;
 use crate::{
     AddressSpace, Caller, Event, EventId, Frame, FrameId, Module, ModuleId, ModuleKind,
     ModuleSymbols, Placement, Role, Run, RuntimeAddress, Sample, Stack, StackEnd, StackId, Table,
-    Thread, ThreadId,
+    Thread, ThreadId, are_modifiers,
 };
 
 /// All that is known of a run, but for its samples. The tables only ever grow.
@@ -149,7 +149,7 @@ impl Profile {
 
 fn without_precision(name: &str) -> String {
     match name.rsplit_once(':') {
-        Some((event, modifiers)) if modifiers.chars().all(|it| "ukhGHpP".contains(it)) => {
+        Some((event, modifiers)) if are_modifiers(modifiers) => {
             format!("{event}:{}", modifiers.replace(['p', 'P'], "")).trim_end_matches(':').into()
         }
         _ => name.into(),

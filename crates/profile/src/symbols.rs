@@ -118,6 +118,9 @@ pub struct Function {
     /// Where it is declared.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub declared: Option<SourceLine>,
+    /// For a `static` function that has no `declared`, the source file that the linker noted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
 }
 
 /// A source file.

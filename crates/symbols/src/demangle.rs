@@ -17,7 +17,8 @@ pub fn demangle(symbol: &str) -> Function {
 
 /// A function whose signature is kept only if it says more than the name.
 pub fn function(name: String, signature: Option<String>) -> Function {
-    Function { signature: signature.filter(|signature| *signature != name), name, declared: None }
+    let signature = signature.filter(|signature| *signature != name);
+    Function { name, signature, ..Function::default() }
 }
 
 /// Microsoft's compiler calls an inlined constructor `{ctor}`, and a destructor `{dtor}`. This

@@ -84,7 +84,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let snapshots = |paths: &[PathBuf]| -> Result<Vec<_>> {
         paths.iter().map(|path| snapshot(source, naming, path)).collect()
     };
-    let mut comparison = diff::compare(&mut snapshots(&before)?, &snapshots(&after)?)?;
+    let mut comparison = diff::compare(&mut snapshots(&before)?, &mut snapshots(&after)?)?;
     comparison
         .warnings
         .extend(args.fail_above.map_or(vec![], |limit| unguarded(&comparison, limit)));

@@ -232,3 +232,16 @@ fn the_library_gives_the_same_figures() {
     assert_eq!((hottest.lines[0].number, hottest.lines[0].samples), (3, 50));
     assert!(wperf::Report::open("missing.data").unwrap_err().to_string().contains("missing.data"));
 }
+
+#[test]
+fn an_events_exact_name_does_not_find_its_variants() {
+    let mut story = Story::new();
+    let variant = story.profile.events.intern(wperf_profile::Event::named("ld_spec:u"));
+    story.samples[..3].iter_mut().for_each(|sample| sample.event = variant);
+    let folder = saved(&story);
+    for (event, expected) in [("ld_spec", "solve=7"), ("ld_spec:u", "solve=3")] {
+        let report = report(&folder, &format!("-e {event}"));
+        assert_eq!(report["sampling"]["events"].as_array().unwrap().len(), 1, "{event}");
+        assert_eq!(counts(&report), expected);
+    }
+}

@@ -265,3 +265,15 @@ fn a_metric_of_all_cores_needs_its_events_on_each_core_that_ran() {
     assert!(overall("<not counted>").contains("2.000"));
     assert!(overall("3000").contains("not available"));
 }
+
+#[test]
+fn appended_runs_that_name_no_command_are_averaged_with_a_warning() {
+    let run = |faults| {
+        format!("# started on Mon Jan  5 10:00:00 2026\n\n{faults},,page-faults,9,100.00,,\n")
+    };
+    let report = |text: &str| serde_json::from_str::<Value>(&analyze(text, "--json")).unwrap();
+    let appended = report(&(run(100) + &run(300)));
+    assert_eq!(super::rows(&appended)[0]["counter_value"], 200);
+    assert!(appended["warnings"].to_string().contains("2 runs, which are averaged"), "{appended}");
+    assert_eq!(report(&run(100))["warnings"], Value::Null);
+}

@@ -154,6 +154,8 @@ fn half_a_file_gives_its_samples_and_their_names() {
     let all = bench.perfs_counts("perf.data")[0]["work_long"];
     assert!((all / 4..all).contains(&our_counts(&report)[0]["work_long"]), "{report}");
     assert!(warnings(&report).contains("cut short"), "{report}");
+    // The event's name is in the lost half, and `diff` pairs events by name.
+    assert!(counts(&report).keys().eq(counts(&bench.analyze("perf.data")).keys()), "{report}");
 }
 
 #[test]

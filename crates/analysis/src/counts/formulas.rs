@@ -123,7 +123,7 @@ impl Bound {
             let meaning = Meaning::of(name, catalog);
             let same = operands.iter().filter(|operand| operand.meaning == meaning);
             let mut indexes: Vec<usize> = same.map(|operand| operand.index).collect();
-            // WindowsPerf's driver keeps the fixed counter out of the kernel even with -k.
+            // An event that the user named comes before the `cycle` row that every run has.
             indexes.sort_by_key(|&index| events[index].source == Source::CycleCounter);
             (name.clone(), indexes)
         };

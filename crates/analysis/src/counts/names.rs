@@ -1,6 +1,7 @@
 //! Recognising one event under the many names that tools print for it.
 
 use wperf_pmu::{Catalog, parse_event};
+use wperf_profile::are_modifiers;
 use wperf_profile::counts::{CountedEvent, Source};
 
 /// What an event counts, whatever it is called.
@@ -36,12 +37,12 @@ pub struct Operand {
     pub domain: String,
 }
 
-/// The events of the cores, which are what formulas use.
+/// The events of the cores, which are what formulas use, but for any that missed what the rest saw.
 pub fn operands(events: &[CountedEvent], catalog: &Catalog) -> Vec<Operand> {
     let is_of_core =
         |source: &Source| matches!(source, Source::Core | Source::CycleCounter | Source::Kernel);
     let named: Vec<_> = (events.iter().enumerate())
-        .filter(|(_, event)| is_of_core(&event.source))
+        .filter(|(_, event)| is_of_core(&event.source) && !event.misses_kernel)
         .map(|(index, event)| (index, Name::split(&event.name)))
         .filter(|(_, name)| name.pmu.is_none_or(is_core_pmu))
         .collect();
@@ -77,7 +78,7 @@ impl<'a> Name<'a> {
             text.split_once('/').map_or((None, text), |(pmu, rest)| (Some(pmu), rest));
         let (event, modifiers) = rest.split_once([':', '/']).unwrap_or((rest, ""));
         // The second half of a tracepoint's name is no modifier.
-        if modifiers.chars().all(|letter| "ukhpPGHIDSWe:/".contains(letter)) {
+        if modifiers.split([':', '/']).all(are_modifiers) {
             Self { pmu, event, modifiers }
         } else {
             Self { pmu, event: rest, modifiers: "" }

@@ -8,6 +8,7 @@ mod noise;
 mod renamed;
 mod samples;
 mod snapshot;
+mod symbols;
 mod tree;
 
 use schemars::JsonSchema;
@@ -169,9 +170,12 @@ impl Verdict {
 }
 
 /// Compares two sides, each of at least one run.
-pub fn compare(before: &mut [Snapshot], after: &[Snapshot]) -> Result<Comparison, NothingInCommon> {
+pub fn compare(
+    before: &mut [Snapshot],
+    after: &mut [Snapshot],
+) -> Result<Comparison, NothingInCommon> {
     let renamed = renamed::align(before, after);
-    let before = &*before;
+    let (before, after) = (&*before, &*after);
     let mut warnings: Vec<_> = (before.iter().chain(after))
         .flat_map(|run| run.warnings.iter().map(|warning| format!("{}: {warning}", run.name)))
         .chain(renamed)

@@ -1,4 +1,4 @@
-//! Pairs a module with its rebuild under another name, such as a program that a script launched.
+//! Pairs functions and modules that the runs call by different names.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,25 +7,37 @@ use super::snapshot::Snapshot;
 /// The names of the sampled functions, by the suffix of their module.
 type Modules<'a> = BTreeMap<&'a str, BTreeSet<&'a str>>;
 
-/// Gives such modules in `before` their names in `after`, and returns a warning for each.
-pub fn align(before: &mut [Snapshot], after: &[Snapshot]) -> Vec<String> {
-    let pairs = pairs(&modules(before), &modules(after));
-    if pairs.is_empty() {
-        return Vec::new();
+/// Gives each function one symbol in every run, and returns a warning for each renamed module.
+pub fn align(before: &mut [Snapshot], after: &mut [Snapshot]) -> Vec<String> {
+    tell_namesakes_apart(before, after);
+    align_modules(before, after)
+}
+
+/// A run that sampled only one of two functions of a name had no cause to add its file.
+fn tell_namesakes_apart(before: &mut [Snapshot], after: &mut [Snapshot]) {
+    let runs = before.iter().chain(&*after);
+    let shared: BTreeSet<_> = runs.flat_map(|run| &run.symbols.shared).cloned().collect();
+    for run in before.iter_mut().chain(after).filter(|_| !shared.is_empty()) {
+        let with_homes = std::mem::take(&mut run.symbols.with_homes);
+        run.rename(|symbol| {
+            if let Some(with_home) = with_homes.get(symbol).filter(|_| shared.contains(symbol)) {
+                symbol.clone_from(with_home);
+            }
+        });
     }
-    for event in before.iter_mut().flat_map(|run| run.events.values_mut()) {
-        let rename = |symbol: &mut String| {
+}
+
+/// Gives a module in `before` the name of its rebuild in `after`, as for a program that a script
+/// launched.
+fn align_modules(before: &mut [Snapshot], after: &[Snapshot]) -> Vec<String> {
+    let pairs = pairs(&modules(before), &modules(after));
+    for run in before.iter_mut().filter(|_| !pairs.is_empty()) {
+        run.rename(|symbol| {
             let renamed = |(old, new)| Some(format!("{}{new}", symbol.strip_suffix(old)?));
             if let Some(renamed) = pairs.iter().find_map(renamed) {
                 *symbol = renamed;
             }
-        };
-        event.symbols.iter_mut().for_each(rename);
-        for (mut symbol, mut function) in std::mem::take(&mut event.functions) {
-            rename(&mut symbol);
-            rename(&mut function.suffix);
-            event.functions.insert(symbol, function);
-        }
+        });
     }
     let warning = |(old, new): (String, String)| {
         format!("{} is compared with {}, as they have the same functions", &old[1..], &new[1..])

@@ -6,7 +6,8 @@ use wperf_profile::text::file_name;
 use wperf_profile::{EventKind, WeightUnit};
 
 use super::counts::{self, Counted};
-use crate::{CallTree, Cost, EventTally, FunctionId, FunctionTable, Line, Names, Tally};
+use super::symbols::{StableSymbols, suffix};
+use crate::{CallTree, Cost, EventTally, FunctionTable, Line, Names, Tally};
 
 /// One run, with its code named in terms that survive a rebuild.
 #[derive(Debug)]
@@ -16,6 +17,7 @@ pub struct Snapshot {
     pub(super) counts: IndexMap<String, Counted>,
     pub(super) kernel_mode: bool,
     pub(super) warnings: Vec<String>,
+    pub(super) symbols: StableSymbols,
 }
 
 #[derive(Debug, Default)]
@@ -30,7 +32,7 @@ pub struct Sampled {
 
 #[derive(Debug, Default)]
 pub struct SampledFunction {
-    /// What its symbol has after the name: `:` and its module, or nothing for the program's own.
+    /// The [`suffix`] of its symbol.
     pub suffix: String,
     /// Whether it stands for all of a module's code that has no name.
     pub is_unknown: bool,
@@ -52,9 +54,9 @@ pub struct SampledLine {
 impl Snapshot {
     /// The run that `tally` holds. `name` is what messages call it.
     pub fn new(name: String, names: &Names, tally: &Tally, warnings: Vec<String>) -> Self {
-        let profile = names.profile();
+        let (profile, symbols) = (names.profile(), StableSymbols::new(names));
         let mut events: IndexMap<_, _> = (tally.whole_events(profile).iter())
-            .map(|event| (profile.pairing_name(event.name), sampled(names, &event.tally)))
+            .map(|event| (profile.pairing_name(event.name), sampled(names, &symbols, &event.tally)))
             .collect();
         // An event that never fired was still measured.
         for event in profile.events.since(0).filter(|event| event.kind != EventKind::Spe) {
@@ -64,15 +66,28 @@ impl Snapshot {
         // The counts beside SPE samples describe only the sampling.
         let counts = profile.counts.as_ref().filter(|_| events.is_empty()).map(counts::totals);
         let kernel_mode = profile.run.kernel_mode;
-        Self { name, events, counts: counts.unwrap_or_default(), kernel_mode, warnings }
+        let counts = counts.unwrap_or_default();
+        Self { name, events, counts, kernel_mode, warnings, symbols }
+    }
+
+    /// Gives every function of the run the symbol that `rename` makes of its own.
+    pub(super) fn rename(&mut self, rename: impl Fn(&mut String)) {
+        for event in self.events.values_mut() {
+            event.symbols.iter_mut().for_each(&rename);
+            for (mut symbol, mut function) in std::mem::take(&mut event.functions) {
+                rename(&mut symbol);
+                rename(&mut function.suffix);
+                event.functions.insert(symbol, function);
+            }
+        }
     }
 }
 
-fn sampled(names: &Names, tally: &EventTally) -> Sampled {
+fn sampled(names: &Names, stable: &StableSymbols, tally: &EventTally) -> Sampled {
     let mut functions = IndexMap::<_, SampledFunction, _>::default();
     for row in FunctionTable::new(names, tally).rows {
-        let function = functions.entry(stable_symbol(names, row.function)).or_default();
-        function.suffix = suffix(names, row.function);
+        let function = functions.entry(stable.of(names, row.function)).or_default();
+        function.suffix = suffix(names, names.function(row.function));
         function.is_unknown = names.function(row.function).is_unknown;
         function.cost += row.cost;
         for each in row.lines(names, None) {
@@ -88,7 +103,7 @@ fn sampled(names: &Names, tally: &EventTally) -> Sampled {
         let entry = symbols.entry(node.function);
         let index = entry.index() as u32;
         entry.or_insert_with(|| match node.function {
-            Some(function) => stable_symbol(names, function),
+            Some(function) => stable.of(names, function),
             None => names.symbol(None).into(),
         });
         (node.parent, index, node.total.weight)
@@ -102,41 +117,4 @@ fn line_key(line: Line, declared: Option<Line>) -> LineKey {
     let start = declared.filter(|start| start.file.path == line.file.path);
     let name = file_name(&line.file.path);
     (name.into(), i64::from(line.number) - start.map_or(0, |start| start.number.into()))
-}
-
-/// The function's symbol, less what a rebuild may change: the program's file name, a library's
-/// version, and the compiler's marks on specialised copies.
-fn stable_symbol(names: &Names, function: FunctionId) -> String {
-    without_copy_marks(names.function(function).name).to_owned() + &suffix(names, function)
-}
-
-fn suffix(names: &Names, function: FunctionId) -> String {
-    let (profile, function) = (names.profile(), names.function(function));
-    let module = profile.modules[function.module].name();
-    if module.is_empty() || profile.runs().any(|run| run.main_module == Some(function.module)) {
-        return String::new();
-    }
-    let module = module.find(".so.").map_or(module, |at| &module[..at + ".so".len()]);
-    format!(":{module}")
-}
-
-/// `solve` for `solve.isra.0.cold`. Go and Java have dots in their names, so marks must be whole.
-fn without_copy_marks(mut name: &str) -> &str {
-    const NUMBERED: [&str; 6] = ["llvm", "constprop", "isra", "part", "lto_priv", "cold"];
-    fn numbered(name: &str) -> Option<&str> {
-        let (rest, number) = name.rsplit_once('.')?;
-        let (rest, mark) = rest.rsplit_once('.')?;
-        (number.bytes().all(|byte| byte.is_ascii_digit()) && NUMBERED.contains(&mark))
-            .then_some(rest)
-    }
-    while let Some(rest) = name.strip_suffix(".cold").or_else(|| numbered(name)) {
-        name = rest;
-    }
-    name
-}
-
-#[test]
-fn only_whole_marks_are_removed() {
-    let names = ["f.isra.0.cold", "f.part.1.constprop.2", "main.coldStart", "a.part.b"];
-    assert_eq!(names.map(without_copy_marks), ["f", "f", "main.coldStart", "a.part.b"]);
 }

@@ -101,5 +101,6 @@ pub fn describe(planned: &Planned) -> CountedEvent {
         group: planned.group,
         metrics: planned.metrics.clone(),
         unit: is_clock.then(counts::Unit::clock),
+        misses_kernel: false,
     }
 }

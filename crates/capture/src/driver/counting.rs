@@ -55,14 +55,17 @@ impl Counting {
             });
         }
         let dsu_cycles = CountedEvent { source: Source::DsuCycleCounter, ..CountedEvent::cycle() };
-        let events = [CountedEvent::cycle()].into_iter().chain(planned.iter().map(describe));
+        let levels = common_levels(planned, kernel_mode)?;
+        let cycles =
+            CountedEvent { misses_kernel: levels != Levels::User, ..CountedEvent::cycle() };
+        let events = [cycles].into_iter().chain(planned.iter().map(describe));
         let absent = (1..).zip(planned).filter(|(_, planned)| planned.event.absent);
         let counting = Self {
             cores,
             lists,
             events: events.chain(has(Unit::Dsu).then_some(dsu_cycles)).collect(),
             absent: absent.map(|(row, _)| row).collect(),
-            levels: common_levels(planned, kernel_mode)?,
+            levels,
             period: period.unwrap_or(DEFAULT_PERIOD),
             meters: FxHashMap::default(),
         };

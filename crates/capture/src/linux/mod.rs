@@ -86,7 +86,7 @@ enum SamplingError {
     #[error(transparent)]
     SpeSession(#[from] spe::linux::SessionError),
     #[error("cannot sample: {0}")]
-    Open(OpenError),
+    Open(#[from] OpenError),
     #[error(
         "cannot lock memory for the sample buffers: {0}; end other profilers, or raise `ulimit -l` \
          or kernel.perf_event_mlock_kb"
@@ -103,11 +103,4 @@ enum SamplingError {
     Sink(io::Error),
     #[error("sampling failed: {0}; `wperf doctor` shows what works here")]
     System(#[from] io::Error),
-}
-
-/// Not derived, since as a source its words would be shown twice.
-impl From<OpenError> for SamplingError {
-    fn from(error: OpenError) -> Self {
-        Self::Open(error)
-    }
 }

@@ -1,5 +1,6 @@
 //! What an event's name says about it.
 
+use wperf_profile::are_modifiers;
 use wperf_profile::counts::{CountedEvent, Source, Unit};
 
 const CLOCKS: [&str; 5] = ["task-clock", "cpu-clock", "duration_time", "user_time", "system_time"];
@@ -39,6 +40,6 @@ pub fn is_user_only(name: &str) -> bool {
 
 fn split_modifiers(name: &str) -> (&str, &str) {
     (name.rsplit_once([':', '/']))
-        .filter(|(_, letters)| letters.chars().all(|letter| "ukhIGHpPSDWeb".contains(letter)))
+        .filter(|(_, letters)| are_modifiers(letters))
         .unwrap_or((name, ""))
 }

@@ -199,6 +199,8 @@ impl Reader {
             run.recorder = "WindowsPerf".into();
         }
         run.kernel_mode = self.kernel_mode;
+        let cycles = self.counts.events.iter_mut().filter(|it| it.source == Source::CycleCounter);
+        cycles.for_each(|cycles| cycles.misses_kernel = self.kernel_mode);
         let blocks = self.counts.rounds.iter().take(1).flat_map(|round| &round.blocks);
         run.cores = blocks
             .filter_map(|block| if let Scope::Core(core) = block.scope { Some(core) } else { None })

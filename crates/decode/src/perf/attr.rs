@@ -128,6 +128,8 @@ pub struct Attr {
     pub is_frequency: bool,
     /// Whether each new thread gets a counter of its own.
     pub inherit: bool,
+    /// Whether time in user mode is left out.
+    pub exclude_user: bool,
     /// Whether time in the kernel is left out.
     pub exclude_kernel: bool,
     /// Whether the kernel leaves user-mode frames out of call chains.
@@ -153,6 +155,7 @@ impl Attr {
             period: word(2),
             is_frequency: flag(10),
             inherit: flag(1),
+            exclude_user: flag(4),
             exclude_kernel: flag(5),
             exclude_callchain_user: flag(22),
             layout: Layout {

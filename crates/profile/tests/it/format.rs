@@ -119,6 +119,21 @@ fn a_flipped_bit_anywhere_is_reported_and_costs_at_most_one_chunk_of_samples() {
 }
 
 #[test]
+fn a_lone_round_of_counts_survives_a_flipped_bit_anywhere() {
+    use wperf_profile::counts::*;
+    let block = Block { scope: Scope::All, counts: vec![Count::new(0, Reading::exact(7))] };
+    let rounds = vec![Round { blocks: vec![block], ..Round::default() }];
+    let counts = Counts { events: vec![CountedEvent::cycle()], rounds, ..Counts::default() };
+    let profile = Profile { counts: Some(counts), ..Profile::default() };
+    let bytes = Writer::new(Vec::new()).unwrap().finish(&profile).unwrap();
+    for at in 0..bytes.len() {
+        let mut damaged = bytes.clone();
+        damaged[at] ^= 1 << (at % 8);
+        assert_eq!(read(&damaged).0.counts, profile.counts, "flip at {at}");
+    }
+}
+
+#[test]
 fn a_second_recording_joined_to_the_first_is_ignored_with_a_warning() {
     let (bytes, _, all) = recording();
     let (profile, samples) = read(&bytes.repeat(2));

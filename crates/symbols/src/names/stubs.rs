@@ -100,7 +100,10 @@ impl Names for Stubs<'_> {
 
 fn stub(range: Extent, callee: Function, suffix: &str) -> Symbol {
     let signature = callee.signature.map(|signature| signature + suffix);
-    Symbol { range, function: Function { name: callee.name + suffix, signature, declared: None } }
+    Symbol {
+        range,
+        function: Function { name: callee.name + suffix, signature, ..Function::default() },
+    }
 }
 
 /// Finds the stubs by their code, since linkers differ in their order and size.

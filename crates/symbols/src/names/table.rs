@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use object::{Object, ObjectSymbol, SymbolKind};
+use object::elf::STV_DEFAULT;
+use object::{Object, ObjectSymbol, SymbolFlags, SymbolKind};
 use wperf_profile::Arch;
 
 use super::{Names, Symbol};
@@ -11,15 +12,30 @@ use crate::ranges::{Extent, RangeMap, extent};
 
 /// The functions in a symbol table.
 pub struct SymbolTable<'a> {
-    sized: RangeMap<&'a [u8]>,
+    sized: RangeMap<Name<'a>>,
     /// Symbols that state no size, as in assembly and in COFF. Each ends where the next begins.
-    labels: RangeMap<&'a [u8]>,
+    labels: RangeMap<Name<'a>>,
+}
+
+#[derive(Clone, Copy)]
+struct Name<'a> {
+    text: &'a [u8],
+    /// The source file of a `static` function.
+    unit: Option<&'a str>,
+}
+
+impl Name<'_> {
+    fn at(self, range: &Extent) -> Symbol {
+        let mut symbol = Symbol::new(range.clone(), self.text);
+        symbol.function.unit = self.unit.map(String::from);
+        symbol
+    }
 }
 
 struct Entry<'a> {
     start: u64,
     size: u64,
-    name: &'a [u8],
+    name: Name<'a>,
     /// Of several names for one function, the lowest is shown. This is perf's order too.
     rank: (bool, bool, usize, Reverse<usize>),
 }
@@ -31,8 +47,15 @@ impl<'a> SymbolTable<'a> {
         let complete = source.has_symbol_table();
         let object = if complete { source.object() } else { binary.object() };
         let symbols = if complete { object.symbols() } else { object.dynamic_symbols() };
-        let mut entries: Vec<_> = symbols.filter_map(|it| entry(&it, binary.arch, &code)).collect();
-        entries.sort_unstable_by_key(|entry| (entry.start, entry.rank, entry.name));
+        let (mut entries, mut unit) = (Vec::new(), None);
+        for symbol in symbols {
+            // A file's private symbols follow its name.
+            match symbol.kind() {
+                SymbolKind::File => unit = symbol.name().ok().filter(|name| is_source(name)),
+                _ => entries.extend(entry(&symbol, unit, binary.arch, &code)),
+            }
+        }
+        entries.sort_unstable_by_key(|entry| (entry.start, entry.rank, entry.name.text));
 
         let sized = entries.iter().map(|entry| (extent(entry.start, entry.size), entry.name));
         let sized = RangeMap::new(sized.collect());
@@ -44,18 +67,29 @@ impl<'a> SymbolTable<'a> {
     /// Every function that states its size.
     pub fn functions(&self) -> impl Iterator<Item = Symbol> {
         let all = self.sized.within(&(0..u64::MAX));
-        all.iter().map(|(range, name)| Symbol::new(range.clone(), name))
+        all.iter().map(|(range, name)| name.at(range))
     }
 }
 
 impl Names for SymbolTable<'_> {
     fn symbol(&self, address: u64) -> Option<Symbol> {
         let (range, name) = self.sized.get(address).or_else(|| self.labels.get(address))?;
-        Some(Symbol::new(range.clone(), name))
+        Some(name.at(range))
     }
 }
 
-fn entry<'a>(symbol: &impl ObjectSymbol<'a>, arch: Arch, code: &[Extent]) -> Option<Entry<'a>> {
+/// rustc and link-time optimisers put the names of arbitrary partitions there: `app.1f-cgu.3`.
+fn is_source(name: &str) -> bool {
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    extension.starts_with(char::is_alphabetic) && extension != "o" && extension.len() <= 3
+}
+
+fn entry<'a>(
+    symbol: &impl ObjectSymbol<'a>,
+    unit: Option<&'a str>,
+    arch: Arch,
+    code: &[Extent],
+) -> Option<Entry<'a>> {
     // The lowest bit marks Thumb code.
     let start = symbol.address() & !u64::from(arch == Arch::Arm);
     let is_code =
@@ -73,14 +107,17 @@ fn entry<'a>(symbol: &impl ObjectSymbol<'a>, arch: Arch, code: &[Extent]) -> Opt
     }
     let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
     let rank = (symbol.is_weak(), symbol.is_local(), underscores, Reverse(name.len()));
+    // Linkers make hidden symbols local too, and may list them after any file.
+    let is_hidden = matches!(symbol.flags(), SymbolFlags::Elf { st_other, .. } if st_other.visibility() != STV_DEFAULT);
+    let name = Name { text: name, unit: unit.filter(|_| symbol.is_local() && !is_hidden) };
     Some(Entry { start, size: symbol.size(), name, rank })
 }
 
 fn labels<'a>(
     entries: &[Entry<'a>],
-    sized: &RangeMap<&'a [u8]>,
+    sized: &RangeMap<Name<'a>>,
     code: &[Extent],
-) -> Vec<(Extent, &'a [u8])> {
+) -> Vec<(Extent, Name<'a>)> {
     let labels = entries.iter().filter(|it| it.size == 0 && sized.get(it.start).is_none());
     let with_end = labels.filter_map(|label| {
         let section = code.iter().find(|section| section.contains(&label.start))?;

@@ -30,7 +30,8 @@ impl<'a> SpanWriter<'a> {
         let declared =
             first.and_then(|it| self.tables.functions.get(it.chain[0].function).declared);
         // The name is always the linker's, so that it is the same with and without lines.
-        let function = Function { declared, ..target.symbol.function.clone() };
+        let mut function = Function { declared, ..target.symbol.function.clone() };
+        function.unit.take_if(|_| declared.is_some());
         let function = self.tables.functions.intern(function);
         let bare = [Place { function, line: None }];
         for range in &target.wanted {

@@ -140,6 +140,18 @@ fn a_bad_answer_is_reported_and_never_cached() {
 }
 
 #[test]
+fn a_debug_file_with_no_symbols_is_not_kept() {
+    let Some(bench) = Bench::with(&["gcc -O2 -s inline.c"]) else { return };
+    let (sampled, stripped) = (Sampled::text(&bench.path("a.out")), fs::read(bench.path("a.out")));
+    let stripped = response("200 OK", &stripped.unwrap());
+    let (url, log) = serve(move |_| stripped.clone());
+    look_up(&sampled, search(&bench, &[("DEBUGINFOD_URLS", &url)]));
+    let build = &sampled.module().identity;
+    assert_eq!(*log.lock().unwrap(), [format!("/buildid/{build}/debuginfo")]);
+    assert!(!bench.path(&format!("cache/debuginfod_client/{build}/debuginfo")).exists());
+}
+
+#[test]
 fn a_silent_server_times_out_once() {
     let Some((bench, sampled, _)) = missing_elf() else { return };
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -4,8 +4,8 @@ use anyhow::{Context as _, Result, ensure};
 use wperf_analysis::counts::{Analysis, Summary};
 use wperf_capture::counting::has_failed;
 use wperf_pmu::Catalog;
-use wperf_profile::counts::{CountedEvent, Counts, Reading, Series, Source};
-use wperf_profile::{Profile, Run};
+use wperf_profile::Profile;
+use wperf_profile::counts::{Counts, Reading, Series};
 use wperf_render::counts::{self as render, Rerun, StatJson, TimelineJson};
 
 use crate::cli::context::Context;
@@ -54,28 +54,14 @@ pub fn analysis_of(
         );
         return Err(error.into());
     }
-    let operands = with_true_modes(&counts.events, &profile.run);
     let metrics = match metrics {
         [] if counts.metrics.is_empty() && cpu.names_a_cpu() => {
-            &Analysis::computable(&operands, &catalog)
+            &Analysis::computable(&counts.events, &catalog)
         }
         [] => &counts.metrics,
         named => named,
     };
-    let (mut analysis, warnings) = Analysis::new(&operands, &catalog, metrics);
-    analysis.events.clone_from(&counts.events);
-    Ok((analysis, warnings))
-}
-
-/// WindowsPerf's driver leaves the kernel out of its `cycle` row, even with `-k`. Formulas must not
-/// know the row then. WindowsPerf's JSON names no system.
-fn with_true_modes(events: &[CountedEvent], run: &Run) -> Vec<CountedEvent> {
-    let mut events = events.to_vec();
-    if run.kernel_mode && matches!(&*run.host.os, "windows" | "") {
-        let cycles = events.iter_mut().filter(|event| event.source == Source::CycleCounter);
-        cycles.for_each(|event| event.name = "user_mode_cycle".into());
-    }
-    events
+    Ok(Analysis::new(&counts.events, &catalog, metrics))
 }
 
 /// The report on a whole run.

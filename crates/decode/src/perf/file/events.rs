@@ -177,7 +177,7 @@ impl Source {
 fn generic_name(attr: &Attr) -> Option<String> {
     // On a machine with two kinds of core, the upper half names the PMU.
     let config = attr.config as u32;
-    let name = match (attr.pmu_type, config.to_le_bytes().map(usize::from)) {
+    let name: String = match (attr.pmu_type, config.to_le_bytes().map(usize::from)) {
         (TYPE_HARDWARE, _) => (*HARDWARE.get(config as usize)?).into(),
         (TYPE_SOFTWARE, _) => (*SOFTWARE.get(config as usize)?).into(),
         (TYPE_CACHE, [cache, access, result, _]) => {
@@ -185,5 +185,9 @@ fn generic_name(attr: &Attr) -> Option<String> {
         }
         _ => return None,
     };
-    Some(name)
+    Some(match (attr.exclude_user, attr.exclude_kernel) {
+        (false, true) => name + ":u",
+        (true, false) => name + ":k",
+        _ => name,
+    })
 }

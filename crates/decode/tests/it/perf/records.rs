@@ -4,7 +4,9 @@ use wperf_decode::perf::file::{self, Options};
 use wperf_decode::perf::sample_type::*;
 use wperf_decode::perf::{kind, read_format};
 use wperf_profile::unwind::{StackCopy, Unwinder};
-use wperf_profile::{AddressSpace, Frame, Identity, Profile, Role, RuntimeAddress, StackEnd};
+use wperf_profile::{
+    AddressSpace, Caller, Frame, Identity, Profile, Role, RuntimeAddress, Sample, StackEnd,
+};
 
 use super::assemble::*;
 use super::{read, stack, stacks};
@@ -174,4 +176,14 @@ fn on_arm_the_link_register_gives_the_caller_of_a_leaf() {
     let profile = file::read(&records.file_of(&[event]), options, &mut samples).unwrap();
     let stacks: Vec<_> = samples.iter().map(|sample| stack(&profile, sample)).collect();
     assert_eq!(stacks, ["app+8 app+20 app+40", "app+8 app+40", "app+18 app+40"]);
+}
+
+#[test]
+fn a_chain_that_ends_where_it_began_is_cut() {
+    let chain = |records: Records, callers: &[u64]| {
+        records.chain(3, 7, USER, 0x1010, &[&[USER_MARKER, 0x1010], callers].concat())
+    };
+    let (profile, samples) = read(&chain(chain(app(), &[]), &[0x1021]).file());
+    let is_cut = |sample: &Sample| profile.stacks[sample.stack].caller == Caller::Cut;
+    assert_eq!(samples.iter().map(is_cut).collect::<Vec<_>>(), [true, false]);
 }
