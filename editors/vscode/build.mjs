@@ -12,6 +12,7 @@ if (argv[2] === "tests") {
     ...common,
     platform: "node",
     packages: "external",
+    alias: { vscode: "./test/unit/vscode.ts" },
     sourcemap: true,
     entryPoints: ["test/**/*.test.ts"],
     outbase: "test",

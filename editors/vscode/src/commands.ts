@@ -4,7 +4,7 @@ import { basename } from "node:path";
 import * as vscode from "vscode";
 import { type Feedback, withProgress } from "./feedback";
 import type { Client } from "./program/client";
-import { ProgramError } from "./program/process";
+import { isDriverBusy } from "./program/process";
 import type { SettingsPage } from "./recording/page";
 import type { Recorder, Request } from "./recording/recorder";
 import { problems } from "./recording/settings";
@@ -91,10 +91,9 @@ async function record(parts: Parts, request: Request): Promise<void> {
   try {
     await parts.showInTree(await parts.recorder.record(request));
   } catch (error) {
-    const isBusy = error instanceof ProgramError && error.isDriverBusy;
     parts.feedback.error(
       error,
-      isBusy ? { "Retry with --force-lock": () => record(parts, { ...request, forceLock: true }) } : {},
+      isDriverBusy(error) ? { "Retry with --force-lock": () => record(parts, { ...request, forceLock: true }) } : {},
     );
   }
 }
@@ -140,13 +139,16 @@ async function readWithOptions({ results }: Parts, result: Result): Promise<void
     value: joinWords(result.entry.options),
     validateInput: (value) => (splitWords(value) ? undefined : "A quote is not closed."),
   });
-  if (text !== undefined) await results.reread(result, { options: splitWords(text) ?? [] });
+  if (text !== undefined) await results.reread(result, splitWords(text) ?? []);
 }
 
-async function save({ client }: Parts, { entry }: Result): Promise<void> {
+async function save({ client, results }: Parts, result: Result): Promise<void> {
   const folder = vscode.workspace.workspaceFolders?.[0]?.uri;
   const target = await vscode.window.showSaveDialog({
     defaultUri: folder && vscode.Uri.joinPath(folder, "wperf.data"),
   });
-  if (target) await withProgress(`Saving ${entry.title}`, (cancel) => client.save(entry, target.fsPath, cancel));
+  if (!target) return;
+  await results.refresh(result);
+  const { entry } = result;
+  await withProgress(`Saving ${entry.title}`, (cancel) => client.save(entry, target.fsPath, cancel));
 }

@@ -29,7 +29,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const sources = new Sources(state);
   const recorder = new Recorder(client, results, storage, state);
   const page = new SettingsPage(vscode.Uri.joinPath(context.extensionUri, "dist"), client, recorder);
-  const reports = new Reports(client, storage, sources, showError);
+  const reports = new Reports(client, results, storage, sources, showError);
   const painter = new Painter(results, sources, logError);
   const tree = new ResultsTree(results);
   const view = vscode.window.createTreeView("wperf.results", { treeDataProvider: tree, showCollapseAll: true });
@@ -37,11 +37,20 @@ export function activate(context: vscode.ExtensionContext): void {
     if (node?.row.event !== undefined || (node && !node.parent))
       results.activate({ result: node.result, event: node.row.event });
   });
-  const showInTree = (result: Result) => view.reveal(tree.nodeOf(result), { expand: true });
+  const showInTree = async (result: Result) => {
+    // It may have been closed while it was read.
+    if (results.all.includes(result)) await view.reveal(tree.nodeOf(result), { expand: true });
+  };
 
   const commands = registerCommands({ client, feedback, log, page, recorder, reports, results, sources, showInTree });
   context.subscriptions.push(...commands, view, painter, page, recorder, sources, results, log);
 
-  void results.restore(showError);
+  void vscode.window.withProgress({ location: { viewId: "wperf.results" } }, () =>
+    results.restore((error, entry) =>
+      feedback.error(`cannot load ${entry.title} again: ${messageOf(error)}`, {
+        "Close Result": () => results.forget(entry),
+      }),
+    ),
+  );
   storage.prune(results.entries.flatMap(({ files }) => files)).catch(logError);
 }

@@ -20,11 +20,11 @@ export interface Invocation {
   log: (text: string) => void;
 }
 
-export class ProgramError extends Error {
-  /** Whether another process holds WindowsPerf's driver. */
-  get isDriverBusy(): boolean {
-    return this.message.includes("other WindowsPerf process acquired the wperf-driver");
-  }
+export class ProgramError extends Error {}
+
+/** Whether a run failed because another process holds WindowsPerf's driver. */
+export function isDriverBusy(error: unknown): boolean {
+  return error instanceof Error && error.message.includes("other WindowsPerf process acquired the wperf-driver");
 }
 
 /** Runs a command that prints a document, and returns the document. */
@@ -74,8 +74,13 @@ function start({ program, args, cwd, log }: Invocation, variables: NodeJS.Proces
     log(text);
     errors = (errors + text).slice(-ERROR_TAIL);
   });
+  // Killed, it says nothing, and the last words are the target's.
   const failure = () =>
-    new ProgramError(lastError(errors) ?? `wperf ended with ${child.signalCode ?? `status ${child.exitCode}`}`);
+    new ProgramError(
+      child.signalCode
+        ? `wperf was ended by ${child.signalCode}`
+        : (lastError(errors) ?? `wperf ended with status ${child.exitCode}`),
+    );
   const ended = (event: "exit" | "close") =>
     new Promise((resolve, reject) => {
       child.on(event, resolve).on("error", (error) => reject(cannotStart(program, error)));
@@ -92,7 +97,8 @@ function drained(child: ChildProcess): Promise<unknown> {
   if (child.stdout?.closed && child.stderr?.closed) return Promise.resolve();
   return new Promise((resolve) => {
     child.on("close", resolve);
-    setTimeout(resolve, DRAIN_MS);
+    // After a stall, timers fire before the pipes are read.
+    setTimeout(() => setImmediate(resolve), DRAIN_MS);
   });
 }
 

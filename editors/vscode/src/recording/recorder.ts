@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import * as vscode from "vscode";
 import type { Client } from "../program/client";
-import type { Result, Results } from "../results/results";
+import type { Entry, Result, Results } from "../results/results";
 import { fileName } from "../sources/paths";
 import { messageOf, unquoted, withoutLinks } from "../text";
 import type { Status } from "./messages";
@@ -57,7 +57,7 @@ export class Recorder implements vscode.Disposable {
     };
     this.setStatus(stop);
     try {
-      const result = await this.add(request, await this.measure(request, stop));
+      const result = await this.run(request, stop);
       this.setStatus(undefined);
       return result;
     } catch (error) {
@@ -75,8 +75,23 @@ export class Recorder implements vscode.Disposable {
     this.changes.dispose();
   }
 
-  private async measure({ settings, forceLock }: Request, stop: AbortController): Promise<string> {
+  private async run(request: Request, stop: AbortController): Promise<Result> {
+    const { settings, into } = request;
     const file = await this.storage.newFile();
+    const entry = entryFor(settings, file);
+    this.results.expect(entry);
+    try {
+      await this.measure(request, file, stop);
+      // Counts are not added up: each run is a result, to compare with the others.
+      return await (into && settings.mode !== "count" ? this.results.extend(into, entry) : this.results.open(entry));
+    } catch (error) {
+      if (existsSync(file)) throw new Error(`${messageOf(error)}. The recording is kept in ${file}`, { cause: error });
+      this.results.forget(entry);
+      throw error;
+    }
+  }
+
+  private async measure({ settings, forceLock }: Request, file: string, stop: AbortController): Promise<void> {
     const extra = ["--data", file];
     if (isTimeline(settings)) extra.push("--output-csv", `${file}.csv`);
     if (forceLock) extra.push("--force-lock");
@@ -98,21 +113,6 @@ export class Recorder implements vscode.Disposable {
       }
     });
     if (!existsSync(file)) throw new Error("the run ended before anything was recorded");
-    return file;
-  }
-
-  private async add({ settings, into }: Request, file: string): Promise<Result> {
-    const isCount = settings.mode === "count";
-    const title = `${targetOf(settings)} at ${new Date().toLocaleTimeString()}`;
-    const options = isCount && settings.metrics.length > 0 ? ["-m", settings.metrics.join(",")] : [];
-    try {
-      // Counts are not added up: each run is a result, to compare with the others.
-      return await (into && !isCount && this.results.all.includes(into)
-        ? this.results.reread(into, { files: [...into.entry.files, file] })
-        : this.results.open({ title, files: [file], options, settings }));
-    } catch (error) {
-      throw new Error(`${messageOf(error)}. The recording is kept in ${file}`, { cause: error });
-    }
   }
 
   private setStatus(stop: AbortController | undefined, error?: string): void {
@@ -121,6 +121,12 @@ export class Recorder implements vscode.Disposable {
     void vscode.commands.executeCommand("setContext", "wperf.isRecording", stop !== undefined);
     this.changes.fire();
   }
+}
+
+function entryFor(settings: Settings, file: string): Entry {
+  const title = `${targetOf(settings)} at ${new Date().toLocaleTimeString()}`;
+  const options = settings.mode === "count" && settings.metrics.length > 0 ? ["-m", settings.metrics.join(",")] : [];
+  return { title, files: [file], options, settings };
 }
 
 function targetOf({ pid, executable }: Settings): string {

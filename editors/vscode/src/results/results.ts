@@ -23,6 +23,8 @@ export interface Result {
   profile: WperfProfile;
   /** When it was recorded, in milliseconds since 1970. */
   time: number;
+  /** The sizes and times of its files, as they were when read. */
+  stamp: string;
 }
 
 export interface Selection {
@@ -33,12 +35,17 @@ export interface Selection {
 
 export class Results implements vscode.Disposable {
   private readonly changes = new vscode.EventEmitter<void>();
+  private readonly rowChanges = new vscode.EventEmitter<void>();
+  /** The last read that was asked for, by the first of its files. */
+  private readonly reads = new Map<string | undefined, Promise<unknown>>();
   private results: Result[] = [];
-  /** Entries of an earlier window that are not loaded. They are kept, as the fault may pass. */
+  /** Entries that are not loaded, or not yet. The next window tries them again. */
   private waiting: Entry[];
   private selection?: Selection;
   private nextId = 0;
   readonly onDidChange = this.changes.event;
+  /** Leaves out the choice of an event, as redrawing the tree would disturb the click that made it. */
+  readonly onDidChangeRows = this.rowChanges.event;
 
   constructor(
     private readonly client: Client,
@@ -61,48 +68,81 @@ export class Results implements vscode.Disposable {
   }
 
   /** Loads what the last window had open. None becomes active, as the code has probably moved on. */
-  async restore(onError: (error: unknown) => void): Promise<void> {
+  async restore(onError: (error: unknown, entry: Entry) => void): Promise<void> {
     for (const entry of this.waiting) {
       try {
-        const loaded = await this.load(entry);
-        if (!this.waiting.includes(entry)) continue;
-        this.waiting = this.waiting.filter((other) => other !== entry);
-        this.results.push({ id: this.nextId++, ...loaded });
-        this.changed();
+        await this.inTurn(entry, async () => {
+          const loaded = await this.load(entry);
+          if (!this.waiting.includes(entry)) return;
+          this.waiting = this.waiting.filter((other) => other !== entry);
+          this.results.push({ id: this.nextId++, ...loaded });
+          this.changed();
+        });
       } catch (error) {
-        onError(error);
+        if (this.waiting.includes(entry)) onError(error, entry);
       }
     }
   }
 
+  /** Notes a recording that is being made, so that the next window loads it if this one closes first. */
+  expect(entry: Entry): void {
+    this.waiting = [entry, ...this.waiting];
+    this.save();
+  }
+
+  /** Gives up on an entry that is not loaded. */
+  forget(entry: Entry): void {
+    this.waiting = this.waiting.filter((other) => other !== entry);
+    this.save();
+  }
+
   /** Loads an entry and makes it active. A file that is open already is read again. */
-  async open(entry: Entry): Promise<Result> {
+  open(entry: Entry): Promise<Result> {
     const isSame = (other: Entry) => other.files.length === 1 && other.files[0] === entry.files[0];
-    const existing = this.results.find((result) => isSame(result.entry));
-    if (existing) return this.reread(existing, {});
-    const loaded = await withProgress(`Reading ${entry.title}`, (cancel) => this.load(entry, cancel));
-    const result = { id: this.nextId++, ...loaded };
-    this.waiting = this.waiting.filter((other) => !isSame(other));
-    this.results.unshift(result);
-    this.selection = { result };
-    this.changed();
+    return this.inTurn(entry, async () => {
+      const existing = this.results.find((result) => isSame(result.entry));
+      if (existing) return this.replace(existing, existing.entry);
+      const loaded = await this.loadWithProgress(entry);
+      const result = { id: this.nextId++, ...loaded };
+      this.waiting = this.waiting.filter((other) => !isSame(other));
+      this.results.unshift(result);
+      this.selection = { result };
+      this.changed();
+      return result;
+    });
+  }
+
+  /** Adds a run to a result. If that has been closed meanwhile, the run becomes a result of its own. */
+  async extend(result: Result, run: Entry): Promise<Result> {
+    await this.inTurn(result.entry, async () => {
+      const { entry } = result;
+      if (this.results.includes(result))
+        await this.replace(result, { ...entry, files: [...entry.files, ...run.files] });
+    });
+    if (!this.results.includes(result)) return this.open(run);
+    this.forget(run);
     return result;
   }
 
-  /** Reads a result again with other files or options. If that fails, it stays as it was. */
-  async reread(result: Result, change: Partial<Input>): Promise<Result> {
-    const entry = { ...result.entry, ...change };
-    Object.assign(result, await withProgress(`Reading ${entry.title}`, (cancel) => this.load(entry, cancel)));
-    if (this.results.includes(result)) this.selection = { result };
-    this.changed();
-    return result;
+  /** Reads a result again with other options. If that fails, it stays as it was. */
+  reread(result: Result, options: readonly string[]): Promise<Result> {
+    return this.inTurn(result.entry, () => this.replace(result, { ...result.entry, options }));
+  }
+
+  /** Reads a result again if its file was written over, as `wperf record` does to `wperf.data`. */
+  refresh(result: Result): Promise<void> {
+    return this.inTurn(result.entry, async () => {
+      if ((await stampOf(result.entry)) !== result.stamp) await this.replace(result, result.entry);
+    });
   }
 
   activate(selection: Selection | undefined): void {
     if (selection && !this.results.includes(selection.result)) return;
     if (selection?.result === this.selection?.result && selection?.event === this.selection?.event) return;
+    const isSameResult = selection?.result === this.selection?.result;
     this.selection = selection;
-    this.changed();
+    if (isSameResult) this.changes.fire();
+    else this.changed();
   }
 
   close(result: Result): void {
@@ -120,16 +160,52 @@ export class Results implements vscode.Disposable {
 
   dispose(): void {
     this.changes.dispose();
+    this.rowChanges.dispose();
+  }
+
+  /** Lets each read of a result build on the one before, so that neither undoes the other. */
+  private inTurn<T>({ files: [file] }: Entry, read: () => Promise<T>): Promise<T> {
+    const turn = (this.reads.get(file) ?? Promise.resolve()).then(read);
+    this.reads.set(
+      file,
+      turn.then(
+        () => undefined,
+        () => undefined,
+      ),
+    );
+    return turn;
+  }
+
+  private async replace(result: Result, entry: Entry): Promise<Result> {
+    Object.assign(result, await this.loadWithProgress(entry));
+    if (this.results.includes(result)) this.selection = { result };
+    this.changed();
+    return result;
+  }
+
+  private loadWithProgress(entry: Entry): Thenable<Omit<Result, "id">> {
+    return withProgress(`Reading ${entry.title}`, (cancel) => this.load(entry, cancel));
   }
 
   private async load(entry: Entry, cancel?: AbortSignal): Promise<Omit<Result, "id">> {
+    const stamp = await stampOf(entry);
     const profile = await this.client.profile(entry, cancel);
     const started = profile.runs[0]?.started;
-    return { entry, profile, time: started ? started * 1000 : (await stat(entry.files[0] ?? "")).mtimeMs };
+    return { entry, profile, stamp, time: started ? started * 1000 : (await stat(entry.files[0] ?? "")).mtimeMs };
   }
 
   private changed(): void {
-    void this.state.update(ENTRIES_KEY, this.entries);
+    this.save();
     this.changes.fire();
+    this.rowChanges.fire();
   }
+
+  private save(): void {
+    void this.state.update(ENTRIES_KEY, this.entries);
+  }
+}
+
+async function stampOf({ files }: Entry): Promise<string> {
+  const found = await Promise.all(files.map((file) => stat(file).catch(() => undefined)));
+  return found.map((file) => `${file?.size} ${file?.mtimeMs}`).join();
 }

@@ -16,7 +16,7 @@ export class ResultsTree implements vscode.TreeDataProvider<Node> {
   readonly onDidChangeTreeData: vscode.Event<void>;
 
   constructor(private readonly results: Results) {
-    this.onDidChangeTreeData = results.onDidChange;
+    this.onDidChangeTreeData = results.onDidChangeRows;
   }
 
   getChildren(parent?: Node): Node[] {

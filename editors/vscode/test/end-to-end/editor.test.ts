@@ -154,6 +154,10 @@ async function rerunsPastABusyDriver(editor: Editor): Promise<void> {
 
 async function opensSourceFromTheFlameGraph(editor: Editor): Promise<void> {
   await editor.closeEditors();
+  // The click must bring the graph's own result back to the editor.
+  await editor.rowAction(RUN, "Hide Result from the Editor");
+  await editor.page.locator(".statusbar").getByText("cpu-clock").waitFor({ state: "detached" });
+  await editor.row(RUN).locator(".codicon-file").waitFor();
   await editor.rowAction(RUN, "Show Flame Graph");
   await editor.webview.getByRole("tab", { name: "Flame graph", selected: true }).waitFor();
   // A few cut stacks would give it a second frame.
@@ -206,8 +210,17 @@ async function counts(editor: Editor): Promise<void> {
 }
 
 async function remembersAcrossWindows(editor: Editor): Promise<void> {
+  const before = recordCalls();
+  await editor.rowAction(/^orbit at .*hits\)$/, "Rerun Record");
+  await eventually(() => assert.notEqual(recordCalls(), before));
+  await untilSampled();
   await editor.reload();
   await editor.row(/^orbit at .* 2 runs/).waitFor();
+  // The run that the reload cut short is a result too.
+  await editor
+    .rows(/^orbit at .*hits\)$/)
+    .nth(1)
+    .waitFor();
   await editor.command("wperf: Show Sampling Settings");
   await editor.webview.getByText("stat -e cpu-clock -- ./orbit 50").waitFor();
   await editor.closeEditors();

@@ -136,12 +136,18 @@ export class Editor {
     await this.page.keyboard.press("Enter");
   }
 
-  /** The first row of the results tree with such a label and description. */
+  /** The rows of the results tree with such a label and description. */
+  rows(name: RegExp): Locator {
+    return this.page.locator(".part.panel").getByRole("treeitem", { name });
+  }
+
   row(name: RegExp): Locator {
-    return this.page.locator(".part.panel").getByRole("treeitem", { name }).first();
+    return this.rows(name).first();
   }
 
   async rowAction(name: RegExp, action: string): Promise<void> {
+    // Finished progress lingers over the rows' buttons.
+    await this.page.locator(".notification-toast").first().waitFor({ state: "detached" });
     await this.row(name).hover();
     await this.row(name).getByRole("button", { name: action }).click();
   }

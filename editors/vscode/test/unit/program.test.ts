@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { ProgramError, measure, read } from "../../src/program/process";
+import { ProgramError, isDriverBusy, measure, read } from "../../src/program/process";
 import { DEFAULTS, type Settings, toArguments } from "../../src/recording/settings";
 import { Storage } from "../../src/recording/storage";
 import { WPERF, clientOf, needing, scratch } from "../support";
@@ -25,10 +25,17 @@ test("no shell sees the arguments", async () => {
 test("a failure gives the last error, and a busy driver is told from others", async () => {
   const failing = (text: string) =>
     measure(node("console.error(process.argv[1]); process.exit(1)", text), neverStopped);
-  await assert.rejects(failing("error: the target's\nerror: wperf's"), { message: "wperf's", isDriverBusy: false });
-  await assert.rejects(failing("error: locked\nwarning: other WindowsPerf process acquired the wperf-driver."), {
-    isDriverBusy: true,
-  });
+  await assert.rejects(failing("error: the target's\nerror: wperf's"), { message: "wperf's" });
+  await assert.rejects(failing("error: another"), (error) => !isDriverBusy(error));
+  await assert.rejects(
+    failing("error: locked\nwarning: other WindowsPerf process acquired the wperf-driver."),
+    isDriverBusy,
+  );
+});
+
+test("a killed recorder is not explained by what the target said", async () => {
+  const script = "fs.writeSync(2, 'error: from the target'); process.kill(process.pid, 'SIGKILL')";
+  await assert.rejects(measure(node(script), neverStopped), { message: "wperf was ended by SIGKILL" });
 });
 
 test("a missing or a wrong program names the setting", async () => {
