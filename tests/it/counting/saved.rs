@@ -277,3 +277,15 @@ fn appended_runs_that_name_no_command_are_averaged_with_a_warning() {
     assert!(appended["warnings"].to_string().contains("2 runs, which are averaged"), "{appended}");
     assert_eq!(report(&run(100))["warnings"], Value::Null);
 }
+
+#[test]
+fn a_metric_that_may_mix_big_and_little_cores_says_so() {
+    let warnings = |cycles, instructions| {
+        let text = analyze(&perf_stat(&[(cycles, 1000), (instructions, 500)]), "-m ipc --json");
+        serde_json::from_str::<Value>(&text).unwrap()["warnings"].to_string()
+    };
+    let little = "armv8_cortex_a55/inst_retired/";
+    assert!(warnings("cycles", little).contains("limited to armv8_cortex_a55"));
+    assert_eq!(warnings("armv8_cortex_a55/cpu_cycles/", little), "null");
+    assert_eq!(warnings("cycles", "armv8_pmuv3_0/inst_retired/"), "null");
+}

@@ -89,6 +89,15 @@ fn the_sharing_view_tells_false_sharing_from_true() {
         accesses.map(|it| ["offset", "thread", "line"].map(|key| it[key].as_u64().unwrap()));
     let [hits, misses] = FALSELY_SHARED_LINES.map(|text| u64::from(line_of(text)));
     assert_eq!(accesses.collect::<BTreeSet<_>>(), [[0, 4201, hits], [8, 4202, misses]].into());
+
+    assert!(lines[0].get("run").is_none());
+    std::fs::copy(folder.path().join("perf.data"), folder.path().join("again.data")).unwrap();
+    let merged = view(folder.path(), "perf.data", "sharing", &["again.data"]);
+    let runs = items(&merged["cache_lines"]).filter(|line| line["address"] == at("stats"));
+    assert_eq!(
+        runs.map(|line| line["run"].as_u64().unwrap()).collect::<BTreeSet<_>>(),
+        [1, 2].into()
+    );
 }
 
 #[test]

@@ -36,6 +36,8 @@ struct Bound {
     inputs: Vec<(String, Vec<usize>)>,
     /// The index for each input, in each group that has them all. The metric's own comes first.
     groups: Vec<Vec<usize>>,
+    /// The PMU that only some inputs name. On big and little cores the others count more cores.
+    uneven_pmu: Option<String>,
 }
 
 impl Formulas {
@@ -73,7 +75,7 @@ impl Formulas {
         formulas
     }
 
-    /// Names the metrics that cannot have a value anywhere.
+    /// Names the metrics that cannot have a value anywhere, or whose value may mislead.
     pub fn warnings(&self) -> Vec<String> {
         let incomplete: Vec<_> = self.bound.iter().filter(|bound| !bound.is_complete()).collect();
         let metrics: Vec<_> = incomplete.iter().map(|bound| bound.name.as_str()).collect();
@@ -83,6 +85,15 @@ impl Formulas {
             let (metrics, events) = (metrics.join(", "), Vec::from_iter(events).join(","));
             warnings.push(format!("{metrics} cannot be computed; count these too: {events}"));
         }
+        warnings.extend(self.bound.iter().filter(|bound| bound.is_complete()).filter_map(
+            |bound| {
+                let (name, pmu) = (&bound.name, bound.uneven_pmu.as_ref()?);
+                Some(format!(
+                    "{name} is wrong if the machine has several kinds of core, as only some of its \
+                 events are limited to {pmu}; name that PMU in all of them, or in none"
+                ))
+            },
+        ));
         if !self.without_formula.is_empty() {
             let metrics = self.without_formula.join(", ");
             warnings.push(format!("{metrics}: only a list of events, with no formula to compute"));
@@ -139,7 +150,10 @@ impl Bound {
             };
             inputs.iter().map(|(_, indexes)| member(indexes)).collect::<Option<Vec<_>>>()
         };
+        let best = inputs.iter().filter_map(|(_, indexes)| indexes.first());
+        let pmus: BTreeSet<_> = best.map(|&index| names::kind_of_core(&events[index])).collect();
         Self {
+            uneven_pmu: pmus.iter().find_map(|pmu| pmu.filter(|_| pmus.len() > 1)).map(Into::into),
             name: metric.name.clone(),
             unit: metric.unit.clone(),
             formula: formula.clone(),

@@ -60,6 +60,12 @@ pub fn operands(events: &[CountedEvent], catalog: &Catalog) -> Vec<Operand> {
     named.iter().map(operand).collect()
 }
 
+/// The PMU in an event's name, if it is named after a core and so may not be the machine's only one.
+pub fn kind_of_core(event: &CountedEvent) -> Option<&str> {
+    let is_of_a_kind = |pmu: &&str| pmu.contains("_cortex_") || pmu.starts_with("apple_");
+    Name::split(&event.name).pmu.filter(is_of_a_kind)
+}
+
 fn is_core_pmu(pmu: &str) -> bool {
     ["armv8", "armv9", "apple_", "cpu"].iter().any(|prefix| pmu.starts_with(prefix))
 }

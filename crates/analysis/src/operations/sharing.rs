@@ -90,6 +90,8 @@ pub struct SharedLine<'a> {
     pub address: u64,
     /// The process, unless the address is the kernel's or threads are not known.
     pub pid: Option<u32>,
+    /// Its run in a merged profile, from 0.
+    pub run: u16,
     /// Why it is shared.
     pub verdict: Verdict,
     /// The sum of its accesses.
@@ -215,9 +217,9 @@ impl<'a> SharedLine<'a> {
         } else {
             contention(profile, accesses)
         };
-        let Space { is_process, pid, .. } = first.space;
+        let Space { run, is_process, pid } = first.space;
         let address = first.address - first.offset();
-        Some(Self { address, pid: is_process.then_some(pid), verdict, uses, accesses })
+        Some(Self { address, run, pid: is_process.then_some(pid), verdict, uses, accesses })
     }
 }
 

@@ -62,6 +62,9 @@ struct CacheLine<'a> {
     address: Address,
     /// Null for the kernel's data, and where threads are not known.
     pid: Option<u32>,
+    /// Where several runs were merged: its run, from 1, in the order of the inputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<u32>,
     verdict: SharingVerdict,
     #[serde(flatten)]
     uses: UseCounts,
@@ -182,6 +185,7 @@ impl<'a> CacheLine<'a> {
         Self {
             address: Address(line.address),
             pid: line.pid,
+            run: (!profile.other_runs.is_empty()).then_some(u32::from(line.run) + 1),
             verdict: line.verdict.into(),
             uses: line.uses.into(),
             threads: tids(|_| true),
@@ -193,6 +197,7 @@ impl<'a> CacheLine<'a> {
 
     fn heading(&self) -> String {
         let process = self.pid.map(|pid| format!(" of process {pid}")).unwrap_or_default();
+        let run = self.run.map(|run| format!(" in run {run}")).unwrap_or_default();
         let counts = [
             ("threads", self.threads.len() as u64),
             ("writers", self.writers.len() as u64),
@@ -202,7 +207,7 @@ impl<'a> CacheLine<'a> {
         let known = counts.iter().filter(|(_, count)| *count > 0);
         let counts: Vec<_> = known.map(|(what, n)| format!("{what} {}", with_commas(*n))).collect();
         let (address, verdict) = (self.address.0, self.verdict.words());
-        format!("{address:#x}{process}: {verdict} ({})", counts.join(", "))
+        format!("{address:#x}{process}{run}: {verdict} ({})", counts.join(", "))
     }
 
     fn table(&self, all: bool, source: SourceText) -> String {
