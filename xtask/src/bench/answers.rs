@@ -33,7 +33,7 @@ pub fn same_hottest_function(ours: &str, perfs: &str) -> Result<()> {
     let (expected, name) = (perf_rows(perfs).find(|(_, name)| !name.starts_with("0x")))
         .context("perf named no function")?;
     let is_row = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, count, symbol] => {
+        [_, count, symbol, ..] => {
             symbol.split(':').next() == Some(name) && number(count) == Some(expected)
         }
         _ => false,

@@ -99,4 +99,16 @@ mod tests {
         assert_eq!(parse("7000-8000 rwxp 00000000 00:00 0 ").unwrap().path, "");
         assert_eq!(parse("400000-402000 r--p 00000000 fd:01 77     /a b/app (deleted)"), None);
     }
+
+    proptest::proptest! {
+        #![proptest_config(wperf_testkit::seeded(300))]
+
+        #[test]
+        fn any_path_and_addresses_are_read(start: u64, end: u64, path in r"/[ a-zé\n-]{0,12}") {
+            let line = format!("{start:x}-{end:x} r-xp 0 fd:01 77   {}", path.replace('\n', "\\012"));
+            let mapping = Mapping::parse(&line, &path).unwrap();
+            assert!(mapping.is_program && mapping.addresses == (start..end), "{mapping:?}");
+            assert!(mapping.as_record(1).len <= end);
+        }
+    }
 }

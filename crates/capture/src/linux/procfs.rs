@@ -201,4 +201,16 @@ mod tests {
         assert_eq!((stat.threads, stat.started, stat.core), (3, 999, 6));
         assert_eq!(stat.own.user, sys::clock_tick() * 30);
     }
+
+    proptest::proptest! {
+        #![proptest_config(wperf_testkit::seeded(300))]
+
+        #[test]
+        fn any_name_is_read_and_a_cut_line_is_refused(name in r"[() 0-9Zé\n]{0,15}", kept in 0..60usize) {
+            let fields = format!(" S 5{}", " 7".repeat(48));
+            let stat = Stat::parse(format!("7 ({name}){fields}\n").as_bytes()).unwrap();
+            assert_eq!((&stat.name, stat.state, stat.parent), (&name, 'S', 5));
+            assert_eq!(Stat::parse(format!("7 ({name}){}", &fields[..kept]).as_bytes()), None);
+        }
+    }
 }

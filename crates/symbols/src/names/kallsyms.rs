@@ -97,4 +97,19 @@ mod tests {
     fn hidden_addresses_name_nothing() {
         assert!(Kallsyms::parse("0000000000000000 T _stext\n0000000000000000 t idle\n").is_empty());
     }
+
+    proptest::proptest! {
+        #![proptest_config(wperf_testkit::seeded(500))]
+
+        #[test]
+        fn a_symbol_covers_the_address_whatever_the_text(
+            text in r"((f{15}|1)[0-9a-f] [tTWDé] ?[_a$]{0,2}(\t\[[ab]\])?\r?\n|\PC{0,4}){0,12}",
+            low in 0..64u64,
+        ) {
+            let list = Kallsyms::parse(&text);
+            for address in [low, !low] {
+                assert!(list.symbol(address).is_none_or(|it| it.range.contains(&address)));
+            }
+        }
+    }
 }

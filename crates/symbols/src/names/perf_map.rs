@@ -46,3 +46,24 @@ fn number(text: &str) -> Option<(u64, &str)> {
     let (digits, rest) = text.trim_start().split_once([' ', '\t'])?;
     Some((u64::from_str_radix(digits.strip_prefix("0x").unwrap_or(digits), 16).ok()?, rest))
 }
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(wperf_testkit::seeded(500))]
+
+    #[test]
+    fn the_last_entry_that_covers_an_address_names_it(
+        entries in proptest::collection::vec((0..32u64, 0..16u64, r"[g-z]\PC{0,6}"), 0..8),
+    ) {
+        let line = |(index, (start, size, junk)): (usize, &(u64, u64, String))| {
+            format!("{junk}\n{start:x} {size:#x} f {index}\r\n")
+        };
+        let text: String = entries.iter().enumerate().map(line).collect();
+        let map = PerfMap::parse(&text, 0..48);
+        for address in 0..48 {
+            let last = entries.iter().rposition(|it| extent(it.0, it.1).contains(&address));
+            let name = map.symbol(address).map(|symbol| symbol.function.name);
+            assert_eq!(name, last.map(|index| format!("f {index}")));
+        }
+    }
+}

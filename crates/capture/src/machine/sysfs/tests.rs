@@ -230,3 +230,18 @@ fn each_obstacle_has_its_remedy() {
     );
     assert_eq!(open.sysfs.check_uncore().unwrap().finding, "arm_cmn, arm_dmc620, arm_dsu");
 }
+
+proptest::proptest! {
+    #![proptest_config(wperf_testkit::seeded(200))]
+
+    #[test]
+    fn a_field_of_any_format_is_refused_or_holds_its_largest_value(
+        format in r"config[14]?:([0-9]{1,2}(-[0-9]{1,2})?,?){0,3}|[!-~]{1,8}",
+    ) {
+        let machine = Machine::new(&format!("odd/type 9\nodd/format/field {format}"));
+        let (pmu, mut config) = (machine.sysfs.pmu("odd").unwrap(), [0; 4]);
+        let max = pmu.term_max("field");
+        assert_eq!(pmu.set_term(&mut config, "field", max.unwrap_or(0)).is_ok(), max.is_some());
+        assert_eq!(config == [0; 4], max.unwrap_or(0) == 0);
+    }
+}
