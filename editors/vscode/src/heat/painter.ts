@@ -3,7 +3,7 @@
 import { readFile, stat } from "node:fs/promises";
 import * as vscode from "vscode";
 import type { Result, Results } from "../results/results";
-import { staleness } from "../sources/freshness";
+import { type Fit, fit, staleness } from "../sources/freshness";
 import type { Sources } from "../sources/sources";
 import { cost, oneLine, withoutIcons } from "../text";
 import { hoverText } from "./hover";
@@ -13,20 +13,13 @@ import { Heat, LEVELS, seriesOf } from "./lines";
 const TYPING_MS = 300;
 const MAX_NAME = 44;
 
-/** How a document relates to the active result. */
-interface Match {
-  files: number[];
-  /** Why its lines may have moved. */
-  stale?: string;
-}
-
 export class Painter implements vscode.HoverProvider, vscode.Disposable {
   private readonly levels = Array.from({ length: LEVELS }, (_, index) => lineStyle(`heat${index + 1}`));
   private readonly staleStyle = lineStyle("stale");
   private readonly status = vscode.window.createStatusBarItem("wperf.active", vscode.StatusBarAlignment.Left);
   private readonly subscriptions: vscode.Disposable;
   private shown?: { result: Result; heat: Heat };
-  private matches = new WeakMap<vscode.TextDocument, Match>();
+  private matches = new WeakMap<vscode.TextDocument, Fit>();
   /** Counts repaints, so that a slow one does not overwrite a later one. */
   private generation = 0;
   private timer?: NodeJS.Timeout;
@@ -61,7 +54,8 @@ export class Painter implements vscode.HoverProvider, vscode.Disposable {
     const place = { profile: result.profile, files: match.files, line: line + 1 };
     const text = hoverText(place, heat.series, result.entry.settings?.disassembly ?? true);
     if (!text) return undefined;
-    const warning = match.stale ? `**This file ${match.stale}, so these hits may belong to another line.**\n\n` : "";
+    const doubt = doubtOf(match);
+    const warning = doubt ? `**This file ${doubt.fact}, so ${doubt.effect}.**\n\n` : "";
     return new vscode.Hover(new vscode.MarkdownString(warning + text), document.lineAt(line).range);
   }
 
@@ -96,7 +90,7 @@ export class Painter implements vscode.HoverProvider, vscode.Disposable {
     }
   }
 
-  private async match(document: vscode.TextDocument): Promise<Match | undefined> {
+  private async match(document: vscode.TextDocument): Promise<Fit | undefined> {
     if (!this.shown || document.uri.scheme !== "file") return undefined;
     const { profile, time } = this.shown.result;
     const path = document.uri.fsPath;
@@ -106,19 +100,18 @@ export class Painter implements vscode.HoverProvider, vscode.Disposable {
       ? { text: document.getText(), modified: Date.now() }
       : { text: document.getText(), bytes: await readFile(path), modified: (await stat(path)).mtimeMs };
     const reasons = files.map((file) => staleness(profile.files[file]?.hash, time, contents));
-    // After an edit, a rebuild and a rerun, only the new build's hits fit the text.
-    const fresh = files.filter((_, index) => !reasons[index]);
-    return fresh.length > 0 ? { files: fresh } : { files, stale: reasons[0] };
+    return fit(files, reasons);
   }
 
-  private paint(editor: vscode.TextEditor, match: Match | undefined): void {
+  private paint(editor: vscode.TextEditor, match: Fit | undefined): void {
     const { document } = editor;
     const marks = new Map([this.staleStyle, ...this.levels].map((style) => [style, [] as vscode.DecorationOptions[]]));
     if (match && this.shown) {
       this.matches.set(document, match);
       const { result, heat } = this.shown;
       const event = result.profile.events.length > 1 ? ` of ${oneLine(shortened(heat.series.name))}` : "";
-      const flag = match.stale ? ` ⚠ file ${match.stale}` : "";
+      const doubt = doubtOf(match);
+      const flag = doubt ? ` ⚠ file ${doubt.fact}` : "";
       for (const { line, level, percent, samples } of heat.linesOf(match.files)) {
         const style = match.stale ? this.staleStyle : this.levels[level - 1];
         if (!style || line < 1 || line > document.lineCount) continue;
@@ -130,6 +123,12 @@ export class Painter implements vscode.HoverProvider, vscode.Disposable {
     }
     for (const [style, options] of marks) editor.setDecorations(style, options);
   }
+}
+
+function doubtOf({ stale, isPartial }: Fit): { fact: string; effect: string } | undefined {
+  if (stale) return { fact: stale, effect: "these hits may belong to another line" };
+  const effect = "only this version's hits are shown, as a share of all the runs";
+  return isPartial ? { fact: "changed between the runs", effect } : undefined;
 }
 
 /** The names of SPE's groups can fill a line. */

@@ -14,6 +14,22 @@ export interface Contents {
   modified: number;
 }
 
+/** Which of a profile's entries for a file are shown on its text. */
+export interface Fit {
+  files: number[];
+  /** Why their lines may have moved. */
+  stale?: string;
+  /** Whether the hits of another version of the file are left out. */
+  isPartial?: boolean;
+}
+
+/** After an edit, a rebuild and a rerun, only the new build's hits fit the text. */
+export function fit(files: number[], reasons: readonly (string | undefined)[]): Fit {
+  const fresh = files.filter((_, index) => !reasons[index]);
+  if (fresh.length === 0) return { files, stale: reasons[0] };
+  return fresh.length < files.length ? { files: fresh, isPartial: true } : { files };
+}
+
 /** Says how the file differs from the one recorded at `time`, if it does. */
 export function staleness(hash: Hash | null | undefined, time: number, contents: Contents): string | undefined {
   if (hash?.algorithm === "outdated") return "changed after the build";

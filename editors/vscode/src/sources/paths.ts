@@ -78,5 +78,7 @@ export function applyMapping({ from, to }: Mapping, recorded: string): string | 
 /** A glob for files of this name in any case. It may match a few others. */
 export function globFor(name: string): string {
   const anyCase = (letter: string) => `[${letter.toLowerCase()}${letter.toUpperCase()}]`;
-  return `**/${name.replace(/[*?[\]{},!\s]/g, "?").replace(/[a-z]/gi, anyCase)}`;
+  // The editor's search goes by bytes, so `?` and brackets do not fit the letters beyond ASCII.
+  const wild = name.replace(/[*?[\]{},! ]/g, "?").replace(/[^!-~]+/g, "*");
+  return `**/${wild.replace(/[a-z]/gi, anyCase)}`;
 }

@@ -47,8 +47,9 @@ export class Sources implements vscode.Disposable {
 
   /** Opens a line, and asks where its file is if that is not clear. */
   async reveal(profile: WperfProfile, path: string, line: number, viewColumn?: vscode.ViewColumn): Promise<void> {
+    const known = await this.locate(profile, path);
     const local =
-      (await this.locate(profile, path)) ?? (await this.locateAgain(profile, path)) ?? (await this.ask(path));
+      known && (await realFile(known)) ? known : ((await this.locateAgain(profile, path)) ?? (await this.ask(path)));
     if (!local) return;
     const editor = await vscode.window.showTextDocument(vscode.Uri.file(local), { viewColumn, preserveFocus: true });
     const { range } = editor.document.lineAt(Math.max(0, Math.min(line, editor.document.lineCount) - 1));
@@ -90,7 +91,7 @@ export class Sources implements vscode.Disposable {
     this.changes.fire();
   }
 
-  /** The file may have appeared since the last search. */
+  /** The file may have appeared, or moved, since the last search. */
   private locateAgain(profile: WperfProfile, path: string): Promise<string | undefined> {
     this.forget();
     return this.locate(profile, path);

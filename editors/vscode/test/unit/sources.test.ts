@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { test } from "node:test";
-import { staleness } from "../../src/sources/freshness";
+import { fit, staleness } from "../../src/sources/freshness";
 import { applyMapping, globFor, mappingFor, matchBySuffix } from "../../src/sources/paths";
 
 /** The workspace's file for each recorded path. */
@@ -49,6 +49,17 @@ test("an answer for a renamed or a relative file does not spread to all others",
 
 test("a name's own brackets are not a pattern", () => {
   assert.equal(globFor("[a]1.c"), "**/?[aA]?1.[cC]");
+});
+
+test("letters beyond ASCII are found in either case", () => {
+  assert.equal(globFor("üb ер.c"), "**/*[bB]?*.[cC]");
+});
+
+test("an earlier version's hits are left out, and that is said", () => {
+  const changed = "changed since the recording";
+  assert.deepEqual(fit([3], [undefined]), { files: [3] });
+  assert.deepEqual(fit([3, 5], [changed, undefined]), { files: [5], isPartial: true });
+  assert.deepEqual(fit([3, 5], [changed, changed]), { files: [3, 5], stale: changed });
 });
 
 test("a hash outlives line endings and a byte order mark, but not an edit", () => {
