@@ -1,6 +1,5 @@
 // The commands of the palette and the menus.
 
-import { basename } from "node:path";
 import * as vscode from "vscode";
 import { type Feedback, withProgress } from "./feedback";
 import type { Client } from "./program/client";
@@ -81,7 +80,7 @@ async function pick(results: readonly Result[], title: string): Promise<Result |
   if (results.length === 1) return results[0];
   const items = results.map((result) => ({
     label: withoutIcons(result.entry.title),
-    description: summary(result.profile),
+    description: withoutIcons(summary(result.profile, result.entry.options)),
     result,
   }));
   return (await vscode.window.showQuickPick(items, { title }))?.result;
@@ -103,7 +102,9 @@ async function openFiles({ results, feedback, showInTree }: Parts, given: readon
   const dialog = { title: "Open a recording, perf.data or another tool's output", canSelectMany: true };
   for (const { fsPath } of named.length > 0 ? named : ((await vscode.window.showOpenDialog(dialog)) ?? [])) {
     try {
-      await showInTree(await results.open({ title: basename(fsPath), files: [fsPath], options: [] }));
+      // The name alone would not do, as every recording of perf's is perf.data.
+      const title = vscode.workspace.asRelativePath(fsPath);
+      await showInTree(await results.open({ title, files: [fsPath], options: [] }));
     } catch (error) {
       feedback.error(error);
     }

@@ -1,9 +1,12 @@
 // Numbers as the editor shows them, and names made safe for each place that would interpret them.
 
 const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
+const significant = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 
 export function figure(value: number | null): string {
-  return value === null ? "–" : grouped.format(value);
+  if (value === null) return "–";
+  // A small ratio must not read as 0.
+  return (Math.abs(value) < 1 ? significant : grouped).format(value);
 }
 
 export function percent(value: number | null): string {

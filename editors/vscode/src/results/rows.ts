@@ -1,6 +1,7 @@
 // The rows of the results tree beneath a run: event, function and line, or the counts.
 
 import type { CountsDocument, Event, FunctionHits, Line, TopdownBranch, WperfProfile } from "../generated/profile";
+import { joinWords } from "../recording/words";
 import { fileName } from "../sources/paths";
 import { cost, counted, figure, percent, share } from "../text";
 
@@ -19,11 +20,13 @@ export interface Row {
   children?: () => Row[];
 }
 
-export function summary({ runs, events, counts }: WperfProfile): string {
+export function summary({ runs, events, counts }: WperfProfile, options: readonly string[]): string {
   const parts = [
     (events.length > 0 || !counts) && cost(totalHits(events) > 0 ? 100 : 0, totalHits(events)),
     counts && counted(counts.events.length, "counter"),
     runs.length > 1 && counted(runs.length, "run"),
+    // A filtered result must not pass for the whole.
+    options.length > 0 && `read with ${joinWords(options)}`,
   ];
   return parts.filter(Boolean).join(", ");
 }
@@ -81,11 +84,18 @@ function countRows({ topdown, metrics, events }: CountsDocument): Row[] {
     label: name,
     description: value === null ? "not available" : `${figure(value)} ${unit}`,
   }));
-  const eventRows = events.map(({ name, value, unit, absence, percent_counted: time }) => ({
+  const eventRows = events.map(({ name, value, unit, absence, percent_counted: time, spread_percent: spread }) => ({
     label: name,
     description:
       absence ??
-      [figure(value), unit, time !== null && `(counted ${percent(time)} of the time)`].filter(Boolean).join(" "),
+      [
+        figure(value),
+        unit,
+        spread !== null && `± ${percent(spread)}`,
+        time !== null && `(counted ${percent(time)} of the time)`,
+      ]
+        .filter(Boolean)
+        .join(" "),
   }));
   const groups: [string, string, Row[]][] = [
     ["Top-down", "type-hierarchy-sub", branchRows(topdown?.branches ?? [], 0)],
@@ -104,7 +114,8 @@ function branchRows(branches: readonly TopdownBranch[], depth: number): Row[] {
     const children = branchRows(branches.slice(index + 1, starts[place + 1]?.index), depth + 1);
     return {
       label: branch.name,
-      description: percent(branch.percent),
+      // The levels have different bases, so a branch can have a greater figure than its parent.
+      description: branch.percent === null ? "not available" : `${percent(branch.percent)} of ${branch.base}`,
       icon: branch.dominant ? "flame" : undefined,
       isOpen: branch.dominant,
       children: children.length > 0 ? () => children : undefined,

@@ -53,8 +53,10 @@ export class ResultsTree implements vscode.TreeDataProvider<Node> {
     const { id, entry, profile } = result;
     const row = {
       label: entry.title,
-      description: summary(profile),
-      tooltip: [profile.runs[0]?.command.join(" "), ...entry.files, entry.options.join(" ")].filter(Boolean).join("\n"),
+      description: summary(profile, entry.options),
+      tooltip: [profile.runs[0]?.command.join(" "), new Date(result.time).toLocaleString(), ...entry.files]
+        .filter(Boolean)
+        .join("\n"),
       icon: this.isActive(result) ? "flame" : "file",
       isOpen: this.isActive(result),
       children: () => runRows(profile),

@@ -4,7 +4,7 @@ import { test } from "node:test";
 import type { CountsDocument, Event, WperfProfile } from "../../src/generated/profile";
 import { hoverText } from "../../src/heat/hover";
 import { Heat, seriesOf } from "../../src/heat/lines";
-import { type Row, runRows } from "../../src/results/rows";
+import { type Row, runRows, summary } from "../../src/results/rows";
 import { withoutIcons, withoutLinks } from "../../src/text";
 import { STORY, WINDOWSPERF_JSON, WPERF, clientOf, needing, scratch, writeStory } from "../support";
 
@@ -81,7 +81,12 @@ test("names cannot leave their code spans, or become links or icons", () => {
 });
 
 test("top-down branches nest, and an absent count is not a zero", () => {
-  const branch = (name: string, depth: number, percent: number) => ({ name, depth, percent, dominant: false });
+  const branch = (name: string, depth: number, percent: number) => ({
+    name,
+    depth,
+    percent,
+    base: depth > 0 ? "stalls" : "slots",
+  });
   const counts = {
     topdown: {
       branches: [branch("front", 0, 10), branch("back", 0, 70), branch("memory", 1, 90), branch("retiring", 0, 20)],
@@ -90,12 +95,25 @@ test("top-down branches nest, and an absent count is not a zero", () => {
     events: [{ name: "cycles", value: null, absence: "not supported" }],
   } as unknown as CountsDocument;
   const [topdown, events] = runRows({ ...inlined(), events: [], counts }).map((row) => row.children?.());
-  assert.deepEqual(shown(topdown), ["front 10.00%", "back 70.00%", "retiring 20.00%"]);
+  assert.deepEqual(shown(topdown), ["front 10.00% of slots", "back 70.00% of slots", "retiring 20.00% of slots"]);
   assert.deepEqual(
     topdown?.map((row) => shown(row.children?.())),
-    [[], ["memory 90.00%"], []],
+    [[], ["memory 90.00% of stalls"], []],
   );
   assert.deepEqual(shown(events), ["cycles not supported"]);
+});
+
+test("a small ratio is not a zero, and a mean has its spread", () => {
+  const counts = {
+    metrics: [{ name: "misses", value: 0.000412, unit: "per access" }],
+    events: [{ name: "cycles", value: 1234.5, absence: null, percent_counted: null, spread_percent: 2.5 }],
+  } as CountsDocument;
+  const rows = runRows({ ...inlined(), events: [], counts }).flatMap((row) => row.children?.() ?? []);
+  assert.deepEqual(shown(rows), ["misses 0.000412 per access", "cycles 1,234.5 ± 2.50%"]);
+});
+
+test("a filtered result says so", () => {
+  assert.equal(summary(inlined(), ["--time", "1..2"]), "100.00% (100 hits), read with --time 1..2");
 });
 
 test("WindowsPerf's JSON gives its own figures", needing(WPERF, WINDOWSPERF_JSON), async () => {
