@@ -8,6 +8,7 @@ export type FromPage =
 
 export type ToPage =
   | { type: "settings"; settings: Settings; program: string; isWindows: boolean }
+  | { type: "amended"; change: Partial<Settings> }
   | { type: "machine"; machine: Machine }
   | { type: "machineError"; message: string }
   | { type: "status"; status: Status };

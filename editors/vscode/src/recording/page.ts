@@ -17,7 +17,7 @@ export class SettingsPage implements vscode.Disposable {
     private readonly recorder: Recorder,
   ) {
     this.subscriptions = vscode.Disposable.from(
-      recorder.onDidChange(() => this.sendState()),
+      recorder.onDidChange(() => this.sendProgress()),
       vscode.workspace.onDidChangeConfiguration((change) => {
         if (this.panel && change.affectsConfiguration("wperf.path")) void this.receive({ type: "ready" });
       }),
@@ -78,6 +78,13 @@ export class SettingsPage implements vscode.Disposable {
   private sendState(): void {
     const { settings, status } = this.recorder;
     this.send({ type: "settings", settings, program: programPath(), isWindows: process.platform === "win32" });
+    this.send({ type: "status", status });
+  }
+
+  /** Sends no other settings, as they would overwrite what the user is typing. */
+  private sendProgress(): void {
+    const { settings, status } = this.recorder;
+    if (status.isRunning) this.send({ type: "amended", change: { recentEvents: settings.recentEvents } });
     this.send({ type: "status", status });
   }
 

@@ -105,12 +105,16 @@ export class Form {
 
   private events(): HTMLElement[] {
     const chosen = h("div");
+    let drawn: Settings | undefined;
     const picker = new Picker("Search events", (name) => {
       if (!this.hasEvent(name)) this.change({ events: [...this.settings.events, { name, period: "" }] });
     });
     this.updates.push(() => {
-      const { events, recentEvents } = this.settings;
-      chosen.replaceChildren(...events.map((event) => this.eventRow(event)));
+      const { events, mode, recentEvents } = this.settings;
+      // Rebuilding the rows would take the focus from one that is being typed in.
+      if (events !== drawn?.events || mode !== drawn.mode)
+        chosen.replaceChildren(...events.map((event) => this.eventRow(event)));
+      drawn = this.settings;
       const all = this.machine?.events ?? [];
       const recent = recentEvents.map((name) => {
         const description = all.find((event) => event.name === name)?.description;

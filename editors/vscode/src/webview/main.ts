@@ -53,6 +53,9 @@ window.addEventListener("message", ({ data: message }: MessageEvent<ToPage>) => 
       form.show(message.settings);
       page.hidden = false;
       break;
+    case "amended":
+      form.show({ ...form.settings, ...message.change });
+      break;
     case "machine":
       machine = message.machine;
       machineError.replaceChildren();

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { copyFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { CODE_SERVER, STORY, WINDOWSPERF_JSON, WPERF, clientOf, needing, scratch, writeStory } from "../support";
@@ -12,6 +12,8 @@ const home = scratch();
 const workspace = join(home, "orbit");
 const calls = join(home, "calls");
 const lock = join(home, "lock");
+const ODD_FOLDER = "my résumé";
+const ODD_SYMBOL = "<b>a</b> $(bug) [b](command:c) `d`";
 const RUN = /^orbit at /;
 
 /** The real program, behind a script that notes each call and can act as if the driver were busy. */
@@ -25,6 +27,21 @@ fi
 exec "${WPERF}" "$@"
 `;
 
+/** A profile from Windows with markup for a name, whose source is here in another case and with CRLF. */
+function writeOddProfile(): void {
+  const folder = join(workspace, ODD_FOLDER);
+  mkdirSync(folder);
+  writeFileSync(join(folder, "Über [1].c"), "\ufeffint first_line;\r\nint second_line;\r\n");
+  const source_code = [{ filename: `D:\\ci\\${ODD_FOLDER}\\ÜBER [1].C`, line_number: 2, hits: 7 }];
+  const event = {
+    type: "ld_spec",
+    interval: 1000,
+    samples: [{ overhead: 100, count: 7, symbol: ODD_SYMBOL }],
+    annotate: [{ function_name: ODD_SYMBOL, source_code }],
+  };
+  writeFileSync(join(folder, "odd.json"), JSON.stringify({ sampling: { pe_file: "odd.exe", events: [event] } }));
+}
+
 function makeWorkspace(): void {
   for (const folder of [".vscode", "Objects", "one", "two"]) mkdirSync(join(workspace, folder), { recursive: true });
   writeFileSync(join(home, "wperf"), WRAPPER, { mode: 0o755 });
@@ -37,6 +54,7 @@ function makeWorkspace(): void {
   copyFileSync(WINDOWSPERF_JSON, join(workspace, "arm.json"));
   copyFileSync(writeStory(join(home, "story")), join(workspace, "spe.data"));
   writeFileSync(join(workspace, "notes.json"), "{}");
+  writeOddProfile();
 }
 
 function recordCalls(): string {
@@ -174,8 +192,11 @@ async function keepsSamplesOnCancel(editor: Editor): Promise<void> {
   await editor.webview.getByLabel("Arguments").fill("1000000");
   await editor.webview.getByRole("button", { name: "Record", exact: true }).click();
   await untilSampled();
+  const frequency = await editor.webview.getByLabel("Frequency of cpu-clock").elementHandle();
   await editor.toastAction("Recording orbit", "Cancel");
   assert.ok((await editor.hitsOf(/^orbit at .*hits\)$/)) > 100);
+  await editor.webview.getByRole("button", { name: "Record", exact: true }).waitFor();
+  assert.ok(await frequency?.evaluate((input) => input.isConnected), "the end of a run leaves the fields alone");
 }
 
 async function comparesTwoResults(editor: Editor): Promise<void> {
@@ -247,6 +268,32 @@ async function asksForAnUnclearSource(editor: Editor): Promise<void> {
   await eventually(async () => assert.deepEqual(await editor.figures(), []));
 }
 
+async function keepsOddNames(editor: Editor): Promise<void> {
+  await editor.closeEditors();
+  await editor.page.locator(".explorer-folders-view").getByText(ODD_FOLDER).click();
+  await editor.openFromExplorer("odd.json");
+  await editor.row(/^my résumé\/odd\.json /).waitFor();
+  await editor.row(/^<b>a/).getByText(ODD_SYMBOL).click();
+  await editor.row(/^ÜBER \[1\]\.C:2 /).click();
+  await eventually(async () => assert.deepEqual(await editor.figures(), ['"100.00% (7 hits)"']));
+  await editor.expectHover("second_line", /In\s+<b>a<\/b> \$\(bug\) \[b\]\(command:c\) `d`/);
+  await editor.screenshot("odd-names");
+}
+
+async function followsAMovedSource(editor: Editor): Promise<void> {
+  await editor.closeEditors();
+  // This click also makes the result active, which redraws the tree beneath it.
+  await editor.rowAction(/odd\.json/, "Hide Result from the Editor");
+  await editor
+    .row(/odd\.json/)
+    .locator(".codicon-file")
+    .waitFor();
+  renameSync(join(workspace, ODD_FOLDER, "Über [1].c"), join(workspace, "Über [1].c"));
+  await editor.row(/^ÜBER /).click();
+  await eventually(async () => assert.deepEqual(await editor.figures(), ['"100.00% (7 hits)"']));
+  await editor.rowAction(/odd\.json/, "Close Result");
+}
+
 async function showsSpeLatency(editor: Editor): Promise<void> {
   await editor.openFromExplorer("spe.data");
   await editor.row(/^spe\.data/).waitFor();
@@ -288,6 +335,8 @@ const STEPS = [
   remembersAcrossWindows,
   opensWindowsPerfJson,
   asksForAnUnclearSource,
+  keepsOddNames,
+  followsAMovedSource,
   showsSpeLatency,
   readsWithOptions,
   offersTheInstallationCheck,
