@@ -17,7 +17,8 @@ export function button(
   onclick: () => void,
   properties: Partial<HTMLButtonElement> = {},
 ): HTMLButtonElement {
-  return h("button", { type: "button", onclick, ...properties }, label);
+  // The second half of a double click would land on whatever took the button's place, such as Cancel.
+  return h("button", { type: "button", onclick: ({ detail }) => detail > 1 || onclick(), ...properties }, label);
 }
 
 export function hint(text: string): HTMLElement {

@@ -105,8 +105,9 @@ async function recordsFromTheSettingsPage(editor: Editor): Promise<void> {
   await form.getByLabel("Frequency of cpu-clock").fill("250000");
   await form.getByText("record -e cpu-clock:250000 -g --disassemble -- ./orbit 900").waitFor();
   await editor.screenshot("settings");
-  await form.getByRole("button", { name: "Record", exact: true }).click();
+  await form.getByRole("button", { name: "Record", exact: true }).dblclick();
   assert.ok((await editor.hitsOf(RUN)) > 100);
+  assert.equal(await editor.toast("running already").count(), 0);
 }
 
 async function showsHotLines(editor: Editor): Promise<void> {
@@ -335,11 +336,11 @@ const STEPS = [
   remembersAcrossWindows,
   opensWindowsPerfJson,
   asksForAnUnclearSource,
-  keepsOddNames,
-  followsAMovedSource,
   showsSpeLatency,
   readsWithOptions,
   offersTheInstallationCheck,
+  keepsOddNames,
+  followsAMovedSource,
 ];
 
 test(

@@ -18,6 +18,7 @@ const SCREENSHOTS = join(ROOT, "target/screenshots/vscode");
 const USER_SETTINGS = {
   "chat.disableAIFeatures": true,
   "editor.minimap.enabled": false,
+  "explorer.autoReveal": false,
   "extensions.ignoreRecommendations": true,
   "files.autoSave": "off",
   "git.enabled": false,
