@@ -3,13 +3,13 @@
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use wperf_profile::symbols::{Code, Place, SourceFile, SourceLine, Span};
+use wperf_profile::symbols::{self, Code, Place, SourceFile, SourceLine, Span};
 use wperf_profile::{
     Caller, FrameId, Identity, ModuleId, ModuleKind, ModuleOffset, ModuleSymbols, Profile, StackId,
     TableId,
 };
 
-use crate::namesakes::{self, Namesakes};
+use crate::namesakes::{Homes, home, homes_by_name, with_home};
 
 /// Fewer than this are not worth starting threads for.
 const FRAMES_PER_TASK: usize = 8192;
@@ -23,6 +23,12 @@ pub struct Naming {
     pub inlines: bool,
     /// Use whole signatures, which also keeps overloads apart.
     pub signatures: bool,
+}
+
+impl Naming {
+    pub(crate) fn of(self, function: &symbols::Function) -> &str {
+        function.signature.as_ref().filter(|_| self.signatures).unwrap_or(&function.name)
+    }
 }
 
 /// Names a [`Function`]. IDs count up from 0.
@@ -53,8 +59,14 @@ pub struct Function<'p> {
     pub declared: Option<Line<'p>>,
     /// The name of its source file, where that is known.
     pub home: Option<&'p str>,
-    /// Whether another file of its module has a function of this name.
-    pub has_namesake: bool,
+    name_with_home: Option<String>,
+}
+
+impl Function<'_> {
+    /// Its name, with its file if another has a function of that name: `init (a.c)`.
+    pub fn distinct_name(&self) -> &str {
+        self.name_with_home.as_deref().unwrap_or(self.name)
+    }
 }
 
 /// A line of source.
@@ -106,7 +118,7 @@ impl<'p> Names<'p> {
             entry.or_insert(function);
             id
         };
-        let namesakes = Namesakes::among(profile, &labels);
+        let homes = homes_by_name(profile, &labels, naming);
         let mut modules = Vec::new();
         for ((module, _), label) in profile.modules.iter().zip(&labels) {
             let qualified = |name: &str| match label.as_str() {
@@ -121,23 +133,29 @@ impl<'p> Names<'p> {
                 is_unknown: true,
                 declared: None,
                 home: None,
-                has_namesake: false,
+                name_with_home: None,
             });
             let symbols = profile.symbols.get(&module);
             let named = symbols.into_iter().flat_map(|symbols| {
                 symbols.functions.iter().map(move |function| (symbols, function))
             });
             let functions = named.map(|(symbols, function)| {
-                let name = &function.name;
-                let shown =
-                    function.signature.as_ref().filter(|_| naming.signatures).unwrap_or(name);
-                let home = namesakes::home(symbols, function);
-                let has_namesake = namesakes.include(label, function);
-                let shown = namesakes::with_home(shown, home.filter(|_| has_namesake));
-                let symbol = if Some(label) == main { shown } else { qualified(&shown) };
-                let declared = function.declared.map(|at| line(symbols, at));
-                let is_unknown = false;
-                intern(Function { symbol, name, module, is_unknown, declared, home, has_namesake })
+                let (name, shown) = (&function.name, naming.of(function));
+                let (home, shown_home) = match homes[&(label.as_str(), shown)] {
+                    Homes::Unknown => (None, None),
+                    Homes::One(home) => (Some(home), None),
+                    Homes::Several => (home(symbols, function), home(symbols, function)),
+                };
+                let shown = with_home(shown, shown_home);
+                intern(Function {
+                    symbol: if Some(label) == main { shown } else { qualified(&shown) },
+                    name,
+                    name_with_home: shown_home.map(|home| with_home(name, Some(home))),
+                    module,
+                    is_unknown: false,
+                    declared: function.declared.map(|at| line(symbols, at)),
+                    home,
+                })
             });
             let functions = functions.collect();
             modules.push(ModuleNames { label: label.clone(), symbols, functions, unknown });
@@ -162,11 +180,6 @@ impl<'p> Names<'p> {
     /// The function with this ID.
     pub fn function(&self, id: FunctionId) -> &Function<'p> {
         &self.functions[id.index()]
-    }
-
-    /// Every function, in order of ID.
-    pub fn functions(&self) -> impl Iterator<Item = &Function<'p>> {
-        self.functions.iter()
     }
 
     /// The number of functions.

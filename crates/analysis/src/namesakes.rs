@@ -5,37 +5,64 @@ use wperf_profile::symbols::Function;
 use wperf_profile::text::file_name;
 use wperf_profile::{ModuleSymbols, Profile, TableId};
 
-/// A module's label, and a function's signature or else its name.
-type Key<'a> = (&'a str, &'a str);
+use crate::Naming;
 
-/// The names that more than one source file of a module defines.
-pub struct Namesakes<'a>(FxHashSet<Key<'a>>);
+/// What the functions of one name have for source files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Homes<'p> {
+    /// None is known, at least to one of the recordings that were merged.
+    Unknown,
+    /// All are in the file with this name.
+    One(&'p str),
+    /// They are in several, so each has a row of its own.
+    Several,
+}
 
-impl<'a> Namesakes<'a> {
-    /// `labels` has the label of each module.
-    pub fn among(profile: &'a Profile, labels: &'a [String]) -> Self {
-        let (mut first_homes, mut shared) = (FxHashMap::default(), FxHashSet::default());
-        for (module, symbols) in &profile.symbols {
-            // Without lines, only `static` functions have a home, so having none is telling.
-            let is_told = |home: &Option<&str>| home.is_some() || symbols.files.is_empty();
-            for function in &symbols.functions {
-                let (key, home) = (key(&labels[module.index()], function), home(symbols, function));
-                if is_told(&home) && *first_homes.entry(key).or_insert(home) != home {
-                    shared.insert(key);
-                }
-            }
+impl Homes<'_> {
+    fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Unknown, _) | (_, Self::Unknown) => Self::Unknown,
+            _ if self == other => self,
+            _ => Self::Several,
         }
-        Self(shared)
-    }
-
-    /// Whether `function`, of the module with this `label`, is one of them.
-    pub fn include(&self, label: &str, function: &Function) -> bool {
-        self.0.contains(&key(label, function))
     }
 }
 
-fn key<'a>(label: &'a str, function: &'a Function) -> Key<'a> {
-    (label, function.signature.as_ref().unwrap_or(&function.name))
+/// The homes of each name, by the label of its module. `labels` has each module's.
+pub fn homes_by_name<'l, 'p>(
+    profile: &'p Profile,
+    labels: &'l [String],
+    naming: Naming,
+) -> FxHashMap<(&'l str, &'p str), Homes<'p>> {
+    let mut all = FxHashMap::<_, Homes>::default();
+    for (module, symbols) in &profile.symbols {
+        for (name, homes) in homes_in(symbols, naming) {
+            let key = (labels[module.index()].as_str(), name);
+            all.entry(key).and_modify(|known| *known = known.and(homes)).or_insert(homes);
+        }
+    }
+    all
+}
+
+fn homes_in(symbols: &ModuleSymbols, naming: Naming) -> FxHashMap<&str, Homes<'_>> {
+    let mut all = FxHashMap::<_, Homes>::default();
+    let located = || symbols.functions.iter().map(|it| (it, naming.of(it), home(symbols, it)));
+    for (_, name, home) in located() {
+        let homes = all.entry(name).or_insert(Homes::Unknown);
+        if let Some(home) = home.map(Homes::One) {
+            *homes = if *homes == Homes::Unknown { home } else { homes.and(home) };
+        }
+    }
+    // Without lines only `static` functions have a home, so one that has none is another function.
+    // A compiler's clones are always `static`, and prove nothing.
+    if symbols.files.is_empty() {
+        let is_clone = |it: &Function| it.signature.as_ref().is_some_and(|it| it.ends_with(']'));
+        let statics = located().filter(|(it, _, home)| home.is_some() && !is_clone(it));
+        let statics: FxHashSet<_> = statics.map(|(_, name, _)| name).collect();
+        let rivals = located().filter(|(_, name, home)| home.is_none() && statics.contains(name));
+        all.extend(rivals.map(|(_, name, _)| (name, Homes::Several)));
+    }
+    all
 }
 
 /// The name of a function's source file. The copies of a header's function all have the same.

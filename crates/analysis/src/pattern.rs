@@ -17,13 +17,20 @@ impl SymbolPattern {
         Self { text: text.to_lowercase(), at_start, at_end }
     }
 
-    /// Whether it matches the function's plain name, or its symbol as reports show it.
+    /// Whether it matches the function's name, with or without its file and its module.
     pub fn matches(&self, function: &crate::Function) -> bool {
         let name = function.name.to_lowercase();
         match (self.at_start, self.at_end) {
             (true, false) => name.starts_with(&self.text),
             (false, true) => name.ends_with(&self.text),
-            _ => name == self.text || function.symbol.to_lowercase() == self.text,
+            _ => {
+                let (symbol, distinct) = (&function.symbol, function.distinct_name());
+                let in_any_file = symbol.replacen(distinct, function.name, 1);
+                name == self.text
+                    || [symbol, distinct, &in_any_file]
+                        .iter()
+                        .any(|it| it.to_lowercase() == self.text)
+            }
         }
     }
 }

@@ -187,16 +187,3 @@ fn a_real_program_that_touches_more_pages_fails_the_gate() {
     assert_eq!(regressions[0], "regression: page-faults in varying grew by 50.0%");
     assert!(regressions.len() == 2 && regressions[1].contains("whole program"), "{stderr}");
 }
-
-#[test]
-fn a_function_is_paired_though_only_one_run_sampled_its_namesake() {
-    fn rename_parse(story: &mut Story) {
-        let parse = &mut story.profile.symbols.get_mut(&story.app).unwrap().functions[1];
-        (parse.name, parse.unit) = ("solve".into(), Some("other.c".into()));
-        parse.signature = Some("solve(int)".into());
-    }
-    let (_, verdicts) = judge(&[BASE], &[Run { edit: rename_parse, seed: 1, ..BASE }]);
-    let mut verdicts: Vec<_> = verdicts.split(", ").collect();
-    verdicts.sort_unstable();
-    assert_eq!(verdicts, ["parse colder", "solve (other.c) hotter"]);
-}

@@ -1,6 +1,7 @@
 //! Symbols and stacks of real programs, from `record` to the report.
 #![cfg(target_os = "linux")]
 
+mod namesakes;
 mod servers;
 
 use std::fs;
@@ -117,24 +118,11 @@ fn a_mistyped_flag_is_refused_before_the_run() {
 }
 
 #[test]
-fn static_functions_of_one_name_show_their_files() {
-    let folder = scratch();
-    let path = |name: &str| folder.path().join(name);
-    let spin =
-        |name| format!("static void {name}(void) {{ for (volatile int i = 0; i < 3e7; i++); }}\n");
-    let file = |entry| format!("#include \"shared.h\"\n{}{entry}", spin("work"));
-    fs::write(path("shared.h"), spin("helper")).unwrap();
-    fs::write(path("a.c"), file("void b(void); int main() { work(); helper(); b(); }")).unwrap();
-    fs::write(path("b.c"), file("void b(void) { work(); helper(); }")).unwrap();
-    for (debug, helpers) in [("-g", &["helper"][..]), ("-g0", &["helper (a.c)", "helper (b.c)"])] {
-        let flags = [debug, &path("b.c").display().to_string()];
-        let Some(()) = compile("gcc", &path("a.c"), &flags, &path("app")) else { return };
-        run(record(folder.path(), "").arg("./app"));
-        let report = json(wperf(folder.path()).args(["analyze", "--json"]));
-        let rows = report["sampling"]["events"][0]["samples"].as_array().unwrap();
-        let mut symbols: Vec<_> = rows.iter().map(|row| row["symbol"].as_str().unwrap()).collect();
-        symbols.retain(|symbol| symbol.starts_with("work") || symbol.starts_with("helper"));
-        symbols.sort_unstable();
-        assert_eq!(symbols, [helpers, &["work (a.c)", "work (b.c)"]].concat());
-    }
+fn a_report_of_the_clock_can_be_compared_with_a_recording() {
+    let Some(folder) = built() else { return };
+    run(record(folder.path(), "-o report.json").arg("./app"));
+    let diff = json(wperf(folder.path()).args(["diff", "--json", "report.json", "wperf.data"]));
+    let total = &diff["events"][0]["total"];
+    assert!(total["before"]["samples"].as_u64() > Some(0), "{diff}");
+    assert_eq!(total["before"]["cost"], total["after"]["cost"]);
 }

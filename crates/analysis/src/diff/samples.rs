@@ -1,5 +1,7 @@
 //! Compares sampled events, by function and by line.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexSet;
 use wperf_profile::WeightUnit;
 use wperf_profile::symbols::UNLISTED;
@@ -86,7 +88,7 @@ impl Measure {
     }
 }
 
-impl Sides<'_> {
+impl<'s> Sides<'s> {
     fn basis(&self) -> Basis {
         if self.runs.iter().all(|side| side.len() > 1) { Basis::Cost } else { Basis::Share }
     }
@@ -152,21 +154,32 @@ impl Sides<'_> {
     }
 
     fn lines(&self, symbol: &str, threshold: Threshold) -> Vec<LineDiff> {
-        fn find<'a>(run: &'a Sampled, symbol: &str, key: &LineKey) -> Option<&'a SampledLine> {
-            run.functions.get(symbol)?.lines.get(key)
+        let functions = || self.all().filter_map(|run| run.functions.get(symbol));
+        // A run that knows no lines says nothing of how they changed.
+        if functions().any(|function| function.lines.is_empty()) {
+            return Vec::new();
         }
-        let functions = self.all().filter_map(|run| run.functions.get(symbol));
-        let keys: std::collections::BTreeSet<_> =
-            functions.flat_map(|each| each.lines.keys()).collect();
+        let by_number = functions().any(|function| function.lacks_start);
+        let key_of = |(key, line): (&LineKey, &SampledLine)| {
+            (key.0.clone(), if by_number { line.number.into() } else { key.1 })
+        };
+        let find = |run: &'s Sampled, key: &LineKey| {
+            let lines = &run.functions.get(symbol)?.lines;
+            match by_number {
+                true => lines.iter().find(|&each| key_of(each) == *key).map(|(_, line)| line),
+                false => lines.get(key),
+            }
+        };
+        let keys: BTreeSet<_> = functions().flat_map(|each| &each.lines).map(key_of).collect();
         let mut lines: Vec<_> = (keys.into_iter())
-            .map(|key| {
-                let [before, after] = (self.runs.each_ref())
-                    .map(|side| side.iter().find_map(|run| find(run, symbol, key)));
+            .map(|ref key| {
+                let [before, after] =
+                    (self.runs.each_ref()).map(|side| side.iter().find_map(|run| find(run, key)));
                 LineDiff {
                     file: after.or(before).map(|line| line.path.clone()).unwrap_or_default(),
                     before_line: before.map(|line| line.number),
                     after_line: after.map(|line| line.number),
-                    change: self.change(threshold, |run| Some(find(run, symbol, key)?.cost)),
+                    change: self.change(threshold, |run| Some(find(run, key)?.cost)),
                 }
             })
             .collect();
@@ -182,7 +195,7 @@ impl Sides<'_> {
         b.verdict.is_real().cmp(&a.verdict.is_real()).then(size(b).total_cmp(&size(a)))
     }
 
-    fn change(&self, threshold: Threshold, cost: impl Fn(&Sampled) -> Option<Cost>) -> Change {
+    fn change(&self, threshold: Threshold, cost: impl Fn(&'s Sampled) -> Option<Cost>) -> Change {
         let [before, after] = self.runs.each_ref().map(|side| {
             let costs = side.iter().map(|run| cost(run).unwrap_or_default());
             Measure {

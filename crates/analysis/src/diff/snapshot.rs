@@ -18,6 +18,8 @@ pub struct Snapshot {
     pub(super) kernel_mode: bool,
     pub(super) warnings: Vec<String>,
     pub(super) symbols: StableSymbols,
+    /// The [`suffix`] of the program that was run, or of each if several runs were merged.
+    pub(super) programs: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -36,6 +38,8 @@ pub struct SampledFunction {
     pub suffix: String,
     /// Whether it stands for all of a module's code that has no name.
     pub is_unknown: bool,
+    /// Whether it has lines but no declaration to count them from, as in an imported report.
+    pub lacks_start: bool,
     pub cost: Cost,
     pub lines: FxHashMap<LineKey, SampledLine>,
 }
@@ -54,9 +58,11 @@ pub struct SampledLine {
 impl Snapshot {
     /// The run that `tally` holds. `name` is what messages call it.
     pub fn new(name: String, names: &Names, tally: &Tally, warnings: Vec<String>) -> Self {
-        let (profile, symbols) = (names.profile(), StableSymbols::new(names));
+        let (profile, mut symbols) = (names.profile(), StableSymbols::default());
         let mut events: IndexMap<_, _> = (tally.whole_events(profile).iter())
-            .map(|event| (profile.pairing_name(event.name), sampled(names, &symbols, &event.tally)))
+            .map(|event| {
+                (profile.pairing_name(event.name), sampled(names, &mut symbols, &event.tally))
+            })
             .collect();
         // An event that never fired was still measured.
         for event in profile.events.since(0).filter(|event| event.kind != EventKind::Spe) {
@@ -67,33 +73,56 @@ impl Snapshot {
         let counts = profile.counts.as_ref().filter(|_| events.is_empty()).map(counts::totals);
         let kernel_mode = profile.run.kernel_mode;
         let counts = counts.unwrap_or_default();
-        Self { name, events, counts, kernel_mode, warnings, symbols }
+        let programs =
+            profile.runs().filter_map(|run| Some(suffix(names, run.main_module?))).collect();
+        Self { name, events, counts, kernel_mode, warnings, symbols, programs }
     }
 
-    /// Gives every function of the run the symbol that `rename` makes of its own.
+    /// Gives every function of the run the symbol that `rename` makes of its own. Those that
+    /// then have the same become one.
     pub(super) fn rename(&mut self, rename: impl Fn(&mut String)) {
+        for (mut symbol, mut origin) in std::mem::take(&mut self.symbols.0) {
+            rename(&mut symbol);
+            rename(&mut origin.plain);
+            self.symbols.0.insert(symbol, origin);
+        }
         for event in self.events.values_mut() {
             event.symbols.iter_mut().for_each(&rename);
             for (mut symbol, mut function) in std::mem::take(&mut event.functions) {
                 rename(&mut symbol);
                 rename(&mut function.suffix);
-                event.functions.insert(symbol, function);
+                match event.functions.get_mut(&symbol) {
+                    Some(first) => first.absorb(function),
+                    None => drop(event.functions.insert(symbol, function)),
+                }
             }
         }
     }
 }
 
-fn sampled(names: &Names, stable: &StableSymbols, tally: &EventTally) -> Sampled {
+impl SampledFunction {
+    fn absorb(&mut self, other: Self) {
+        self.cost += other.cost;
+        self.lacks_start |= other.lacks_start;
+        for (key, line) in other.lines {
+            self.lines.entry(key).and_modify(|first| first.cost += line.cost).or_insert(line);
+        }
+    }
+}
+
+fn sampled(names: &Names, stable: &mut StableSymbols, tally: &EventTally) -> Sampled {
     let mut functions = IndexMap::<_, SampledFunction, _>::default();
     for row in FunctionTable::new(names, tally).rows {
         let function = functions.entry(stable.of(names, row.function)).or_default();
-        function.suffix = suffix(names, names.function(row.function));
+        function.suffix = suffix(names, names.function(row.function).module);
         function.is_unknown = names.function(row.function).is_unknown;
         function.cost += row.cost;
         for each in row.lines(names, None) {
             let Some(line) = each.line else { continue };
             let (path, cost) = (line.file.path.clone(), Cost::default());
-            let key = line_key(line, names.function(row.function).declared);
+            let declared = names.function(row.function).declared;
+            function.lacks_start |= declared.is_none();
+            let key = line_key(line, declared);
             let blank = SampledLine { path, number: line.number, cost };
             function.lines.entry(key).or_insert(blank).cost += each.cost;
         }

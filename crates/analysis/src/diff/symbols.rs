@@ -1,54 +1,49 @@
-//! Symbols that leave out what a rebuild may change: the program's file name, a library's version,
-//! and the compiler's marks on specialised copies.
+//! Symbols that leave out what a rebuild may change: a library's version, and the compiler's marks
+//! on specialised copies.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use wperf_profile::ModuleId;
 
 use crate::namesakes::with_home;
-use crate::{Function, FunctionId, Names};
+use crate::{FunctionId, Names};
 
-/// How one run names its functions.
+/// The symbols of one run. Each has its function's file and module, which [`align`] then drops
+/// wherever the runs do not need them.
+///
+/// [`align`]: super::renamed::align
 #[derive(Debug, Default)]
-pub struct StableSymbols {
-    /// The plain symbols that more than one source file has. Their functions show the file.
-    pub shared: FxHashSet<String>,
-    /// For each other plain symbol, what it would be with its file.
-    pub with_homes: FxHashMap<String, String>,
+pub struct StableSymbols(pub FxHashMap<String, Origin>);
+
+/// Where the function with some symbol comes from.
+#[derive(Debug)]
+pub struct Origin {
+    /// Its symbol without its file.
+    pub plain: String,
+    /// Whether that file is from debug information, rather than the linker's note.
+    pub is_declared: bool,
+    /// The ID of its module's build.
+    pub build: Option<String>,
 }
 
 impl StableSymbols {
-    pub fn new(names: &Names) -> Self {
-        let mut symbols = Self::default();
-        for function in names.functions().filter(|function| function.home.is_some()) {
-            let [plain, full] = [None, function.home].map(|home| symbol(names, function, home));
-            let earlier = symbols.with_homes.insert(plain.clone(), full.clone());
-            if function.has_namesake || earlier.is_some_and(|earlier| earlier != full) {
-                symbols.shared.insert(plain);
-            }
-        }
-        symbols.with_homes.retain(|plain, _| !symbols.shared.contains(plain));
-        symbols
-    }
-
-    pub fn of(&self, names: &Names, function: FunctionId) -> String {
+    pub fn of(&mut self, names: &Names, function: FunctionId) -> String {
         let function = names.function(function);
-        let plain = symbol(names, function, None);
-        if self.shared.contains(&plain) { symbol(names, function, function.home) } else { plain }
+        let (name, suffix) = (without_copy_marks(function.name), suffix(names, function.module));
+        let symbol = with_home(name, function.home) + &suffix;
+        self.0.entry(symbol.clone()).or_insert_with(|| Origin {
+            plain: name.to_owned() + &suffix,
+            is_declared: function.declared.is_some(),
+            build: names.profile().modules[function.module].identity.build(),
+        });
+        symbol
     }
 }
 
-fn symbol(names: &Names, function: &Function, home: Option<&str>) -> String {
-    with_home(without_copy_marks(function.name), home) + &suffix(names, function)
-}
-
-/// What a symbol has after the name: `:` and its module, or nothing for the program's own.
-pub fn suffix(names: &Names, function: &Function) -> String {
-    let profile = names.profile();
-    let module = profile.modules[function.module].name();
-    if module.is_empty() || profile.runs().any(|run| run.main_module == Some(function.module)) {
-        return String::new();
-    }
+/// What a symbol has after the name: `:` and its module, if that is known.
+pub fn suffix(names: &Names, module: ModuleId) -> String {
+    let module = names.profile().modules[module].name();
     let module = module.find(".so.").map_or(module, |at| &module[..at + ".so".len()]);
-    format!(":{module}")
+    if module.is_empty() { String::new() } else { format!(":{module}") }
 }
 
 /// `solve` for `solve.isra.0.cold`. Go and Java have dots in their names, so marks must be whole.
@@ -63,11 +58,14 @@ fn without_copy_marks(mut name: &str) -> &str {
     while let Some(rest) = name.strip_suffix(".cold").or_else(|| numbered(name)) {
         name = rest;
     }
-    name
+    // LLVM numbers the `static` functions whose names clash when it joins files.
+    let renumbered = name.split_once('.').filter(|(_, number)| number.parse::<u32>().is_ok());
+    renumbered.map_or(name, |(plain, _)| plain)
 }
 
 #[test]
 fn only_whole_marks_are_removed() {
     let names = ["f.isra.0.cold", "f.part.1.constprop.2", "main.coldStart", "a.part.b"];
     assert_eq!(names.map(without_copy_marks), ["f", "f", "main.coldStart", "a.part.b"]);
+    assert_eq!(["f.12", "pkg.init.1"].map(without_copy_marks), ["f", "pkg.init.1"]);
 }

@@ -62,7 +62,7 @@ impl<'a> Catalog<'a> {
             };
             Function {
                 symbol: function.symbol.clone(),
-                name: function.name.into(),
+                name: function.distinct_name().into(),
                 module: modules.insert_full(function.module).0 as u32,
                 unknown: function.is_unknown,
                 declared: function.declared.map(|line| self.line(line, false)),

@@ -93,7 +93,7 @@ pub struct Hash {
 pub struct Function {
     /// What reports call it, such as `memcpy:libc.so.6`. No two are the same.
     pub symbol: String,
-    /// Its name alone.
+    /// Its name without its module. One that several source files define has its file: `init (a.c)`.
     pub name: String,
     /// Its module.
     pub module: u32,

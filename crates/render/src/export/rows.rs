@@ -92,7 +92,7 @@ const SAMPLE_COLUMNS: &[(&str, Cell)] = &[
     ("weight", Number(|row| Some(row.sample.weight))),
     ("module", Text(|row| text(row.module().name()))),
     ("build_id", Text(|row| row.module().identity.build().map(Cow::Owned))),
-    ("function", Text(|row| text(row.names.function(row.location.function).name))),
+    ("function", Text(|row| text(row.names.function(row.location.function).distinct_name()))),
     ("file", Text(|row| text(&row.location.line?.file.path))),
     ("line", Number(|row| Some(row.location.line?.number.into()))),
     ("address", Text(|row| hex(row.names.profile().address_of(row.sample).map(|at| at.0)))),

@@ -16,6 +16,7 @@ use crate::batch::Batch;
 
 /// The most samples that a file's rows may add up to. Each is passed on by itself.
 pub const MAX_SAMPLES: u64 = 20_000_000;
+const CLOCKS: [&str; 4] = ["cpu-clock", "task-clock", "cpu-timer", "wall-clock"];
 
 /// Sums `documents` into `profile`, and passes `sink` one sample for each that they count.
 pub(super) fn rebuild(
@@ -82,13 +83,20 @@ fn add_events<'d>(
     }
     let catalog = Catalog::for_cpu(None, true);
     let add = |table: &'d EventTable| {
+        // wperf writes this JSON too, and has clocks.
+        let is_clock = CLOCKS.contains(&table.name.split(':').next().unwrap_or_default());
+        let weighed = if is_clock { WeightUnit::Nanoseconds } else { WeightUnit::Events };
         let (rate, unit) = match intervals[&*table.name] {
             (0, _) => (Rate::Unknown, WeightUnit::Samples),
-            (least, most) if least == most => (Rate::Period(least), WeightUnit::Events),
-            _ => (Rate::Unknown, WeightUnit::Events),
+            (least, most) if least == most => (Rate::Period(least), weighed),
+            _ => (Rate::Unknown, weighed),
         };
         let code = catalog.event(&table.name).map(|known| known.code.into());
-        let kind = if is_spe { EventKind::Spe } else { EventKind::Overflow };
+        let kind = match &*table.name {
+            _ if is_spe => EventKind::Spe,
+            "wall-clock" => EventKind::WallClock,
+            _ => EventKind::Overflow,
+        };
         let event = Event { name: table.name.clone(), code, kind, rate, unit };
         (&*table.name, profile.events.intern(event))
     };

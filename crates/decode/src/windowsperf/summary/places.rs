@@ -95,7 +95,7 @@ impl<'d> Places<'d> {
         line: Option<&'d Line>,
     ) -> ModuleOffset {
         let function = *self.functions.entry((module, name)).or_insert_with(|| {
-            symbols.functions.push(Function { name: name.into(), ..Function::default() });
+            symbols.functions.push(function_named(name));
             symbols.functions.len() as u32 - 1
         });
         let key = line.map(|it| (&*it.filename, it.line_number, it.instruction_address.as_deref()));
@@ -109,6 +109,19 @@ impl<'d> Places<'d> {
             });
             add_span(symbols, Place { function, line: source }, line)
         })
+    }
+}
+
+/// wperf's own reports write `init (a.c)` for one of several functions of a name.
+fn function_named(shown: &str) -> Function {
+    let is_file =
+        |text: &str| text.rsplit_once('.').is_some_and(|(_, it)| (1..=3).contains(&it.len()));
+    let parts = shown.strip_suffix(')').and_then(|rest| rest.rsplit_once(" ("));
+    let (name, unit) = parts.filter(|(_, file)| is_file(file)).unzip();
+    Function {
+        name: name.unwrap_or(shown).into(),
+        unit: unit.map(Into::into),
+        ..Function::default()
     }
 }
 

@@ -125,7 +125,8 @@ impl<'a> Builder<'a> {
         let (names, functions) = (self.names, std::mem::take(&mut self.functions));
         let entry = |(id, (function, file))| {
             let function = names.function(function);
-            let name = if function.is_unknown { &function.symbol } else { function.name };
+            let name =
+                if function.is_unknown { &function.symbol } else { function.distinct_name() };
             let declared = function.declared.filter(|line| line.file.path == file);
             let start_line = declared.map_or(0, |line| line.number.into());
             wire::Function { id, name: self.string(name), filename: self.string(file), start_line }
