@@ -38,6 +38,10 @@ pub struct Invocation {
     /// Whether it prints counts.
     pub counts: bool,
     pub readiness: Readiness,
+    /// Whether it measures the workload's process.
+    pub is_attached: bool,
+    /// Whether it has a delay or a time limit of its own.
+    pub has_timer: bool,
 }
 
 /// How to tell that a command is measuring.
@@ -143,13 +147,19 @@ fn invocation<'a>(
         recording: output.into_iter().find(|_| subcommand.records).cloned(),
         counts: subcommand.name == "stat",
         readiness,
+        is_attached: attached_pid(step, facts).is_some(),
+        has_timer: subcommand.has_timer,
     }
 }
 
+fn attached_pid<'a>(step: &Step, facts: &'a Facts) -> Option<&'a String> {
+    let attaches = step.command.attach.unwrap_or(step.subcommand.wants_attaching);
+    facts.workload_pid.as_ref().filter(|_| step.phase == Phase::Main && attaches)
+}
+
 fn arguments(tool: Tool, id: usize, step: &Step, facts: &Facts, ready: Readiness) -> Vec<String> {
-    let Step { phase, command, subcommand, .. } = step;
-    let attaches = *phase == Phase::Main && command.attach.unwrap_or(subcommand.wants_attaching);
-    let pid = facts.workload_pid.as_ref().filter(|_| attaches);
+    let Step { command, subcommand, .. } = step;
+    let pid = attached_pid(step, facts);
     let mut added = match (pid, tool) {
         (None, _) => Vec::new(),
         // `perf mem` has another meaning for -p.

@@ -82,8 +82,10 @@ impl Session {
         }
         let commands = invocations(&plan, &facts);
         // perf stat's elapsed time runs from its launch, so it must not wait for a slow recorder.
-        self.launch_together(&commands, |command| !command.counts)?;
-        self.launch_together(&commands, |command| command.counts)?;
+        // So does a command's own timer, which must not wait for anything.
+        self.launch_together(&commands, |command| !command.has_timer && !command.counts)?;
+        self.launch_together(&commands, |command| !command.has_timer && command.counts)?;
+        self.launch_together(&commands, |command| command.has_timer)?;
         if !self.options.stop.is_requested() {
             self.remote.release_workload()?;
         }
@@ -176,6 +178,11 @@ fn warnings(plan: &Plan, options: &Options) -> Vec<String> {
     let mut warnings: Vec<String> = (outputs.filter(|file| !names::stays_inside(file)))
         .map(|file| format!("'{file}' is not in its label's folder, so it stays on the target."))
         .collect();
+    let timed = plan.steps.iter().filter(|it| it.phase == Phase::Main && it.subcommand.has_timer);
+    warnings.extend(timed.filter(|_| !options.workload.is_empty()).map(|step| {
+        let label = &step.label;
+        format!("The delay or time limit of '{label}' began a little before the workload did.")
+    }));
     if plan.force_install && options.push.is_none() {
         warnings
             .push("`force_install` needs a program from --push; the target's own was used.".into());

@@ -178,3 +178,11 @@ proptest::proptest! {
         }
     }
 }
+
+#[test]
+fn a_switch_among_kwflags_is_refused() {
+    let plan = |value| format!("commands: {{hot: {{command: record, kwflags: {{g: {value}}}}}}}");
+    let (mut command, _folder) = dry_run(plan("true"), &["./app"]);
+    assert!(failure(&mut command).contains("a switch goes in `flags`"));
+    assert!(lines(plan("[true]"), &["./app"])[0].contains("-g true"));
+}

@@ -221,3 +221,30 @@ fn a_recording_in_parts_is_a_success() {
     let summary = run(&mut rig.collect("plan.yaml -- true"));
     assert!(summary.contains("hot/perf.data.2"), "{summary}");
 }
+
+#[test]
+fn a_command_that_misses_part_of_the_workload_and_a_stopped_workload_are_pointed_out() {
+    let plan = "commands: {brief: {command: stat -e page-faults --timeout 100}}";
+    let Some(rig) = Rig::new(plan) else { return };
+    let text = run(&mut rig.collect("plan.yaml --timeout 3 -- sleep 1000"));
+    assert!(text.lines().any(|it| it.contains("(workload)") && it.contains("stopped")), "{text}");
+    let warnings = rig.results()["warnings"].to_string();
+    assert!(warnings.contains("time limit of 'brief'"), "{warnings}");
+    assert!(warnings.contains("'brief' ended"), "{warnings}");
+}
+
+#[test]
+fn a_recording_in_parts_is_private_and_has_its_binaries_pulled() {
+    use std::os::unix::fs::PermissionsExt;
+    let Some(rig) = Rig::new("commands: {hot: {command: record --switch-output=100s}}") else {
+        return;
+    };
+    let Some(app) = rig.workload() else { return };
+    run(rig.collect("plan.yaml --binaries --").arg(&app));
+    assert!(rig.path(&format!("results/binaries{}", app.display())).is_file());
+    let files = fs::read_dir(rig.path("results/hot")).unwrap().flatten();
+    let parts = files.filter(|file| file.file_name().to_string_lossy().starts_with("perf.data."));
+    let modes: Vec<_> =
+        parts.map(|it| it.metadata().unwrap().permissions().mode() & 0o777).collect();
+    assert_eq!(modes, [0o600]);
+}

@@ -78,6 +78,14 @@ fn command(node: &Node) -> Result<Command, PlanError> {
     }
     if let Some(kwflags) = node.get("kwflags") {
         for (name, entry) in kwflags.map("`kwflags`")? {
+            if let Value::Text(word) = &*entry.node.value
+                && ["true", "false"].contains(&&*word.to_lowercase())
+            {
+                return Err(entry.node.fault(format!(
+                    "'{name}' would be followed by the word '{word}'; a switch goes in `flags`, \
+                     and that word is written [{word}]"
+                )));
+            }
             command = command.kwflag(name, entry.node.texts(name)?);
         }
     }

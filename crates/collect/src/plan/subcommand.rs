@@ -24,6 +24,8 @@ pub struct Subcommand {
     pub names_cpus: bool,
     /// Whether it has no delay or control of its own, which ours would upset.
     pub takes_control: bool,
+    /// Whether it has a delay or a time limit, which runs from its own launch.
+    pub has_timer: bool,
     /// Whether `output` is a recording.
     pub records: bool,
     /// The file that it writes.
@@ -55,6 +57,8 @@ impl Subcommand {
             && measures
             && !flags.has(&["-D", "--delay", "--control", "-r", "--repeat"], &name)
             && !has_args;
+        let timers = ["-D", "--delay", "--timeout"];
+        let has_timer = measures && flags.has(&timers, &name) && !flags.has(&["--control"], &name);
         let appends = flags.has(&["--append"], &name);
         let (output_flags, default_output): (&[&str], _) = match tool {
             Tool::Wperf if records => (&["--data"], "wperf.data"),
@@ -75,6 +79,7 @@ impl Subcommand {
             measures,
             names_cpus,
             takes_control,
+            has_timer,
             records,
             appends,
         }

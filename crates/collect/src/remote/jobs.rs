@@ -46,6 +46,8 @@ pub struct Past {
     pub interrupted: bool,
     pub status: Option<i32>,
     pub seconds: Option<f64>,
+    /// When it ended, in seconds on the target's clock.
+    pub end: Option<f64>,
     /// A command's [`Invocation`], or the workload's line, in JSON.
     pub description: String,
 }
@@ -231,6 +233,7 @@ fn past(line: &str) -> Option<Past> {
         status: status.parse().ok(),
         // The target's clock has hundredths.
         seconds: times.map(|(start, end)| ((end - start) * 100.0).round() / 100.0),
+        end: end.parse().ok(),
         description: description.into(),
     })
 }

@@ -16,8 +16,11 @@ use crate::{Error, names};
 pub fn pull(remote: &mut Remote, folder: &Path, results: &mut TargetResults) -> Result<(), Error> {
     // Each path, and whether samples would go unnamed without it.
     let mut wanted: BTreeMap<String, bool> = BTreeMap::new();
-    for command in results.labels.iter().flat_map(|label| &label.commands) {
-        match needed_files(command, folder) {
+    // A recording may also be in parts, or be a command's standard output.
+    let commands = results.labels.iter().flat_map(|label| &label.commands);
+    let samplers = commands.filter(|command| command.metrics.is_empty());
+    for (command, file) in samplers.flat_map(|it| it.files.iter().map(move |file| (it, file))) {
+        match needed_files(command, file, folder) {
             Ok(files) => files.into_iter().for_each(|(path, is_needed)| {
                 *wanted.entry(path).or_default() |= is_needed;
             }),
@@ -43,12 +46,15 @@ pub fn pull(remote: &mut Remote, folder: &Path, results: &mut TargetResults) -> 
     Ok(())
 }
 
-fn needed_files(command: &CommandResult, folder: &Path) -> io::Result<Vec<(String, bool)>> {
-    let Some(recording) = &command.recording else { return Ok(Vec::new()) };
+fn needed_files(
+    command: &CommandResult,
+    recording: &str,
+    folder: &Path,
+) -> io::Result<Vec<(String, bool)>> {
     let in_recording =
         |cause: &dyn std::error::Error| io::Error::other(format!("'{recording}': {cause}"));
     let bytes = map(&folder.join(recording)).map_err(|cause| in_recording(&cause))?;
-    // wperf's own recordings hold their symbols.
+    // Only a perf.data needs any: wperf's own recordings hold their symbols.
     if !perf_data::is_perf_data(&bytes) {
         return Ok(Vec::new());
     }

@@ -70,6 +70,16 @@ pub fn of_command(
     result
 }
 
+/// A warning if `command` was to measure `workload`, and ended of itself well before that did.
+pub fn left_early(past: &Past, command: &Invocation, workload: &Past) -> Option<String> {
+    /// A busy target may be this many seconds late in noting an end.
+    const SLACK: f64 = 0.5;
+    let early = workload.end? - past.end?;
+    (command.is_attached && !past.interrupted && early > SLACK).then(|| {
+        format!("'{}' ended {early:.1} s before the workload, and missed that part.", command.label)
+    })
+}
+
 /// With `--switch-output`, perf writes a recording in parts, with the time after their names.
 fn parts_of(command: &Invocation, recording: &str, pulled: &BTreeSet<String>) -> Vec<String> {
     let Some(stem) = local_name(command, &format!("{recording}.")) else { return Vec::new() };

@@ -43,6 +43,8 @@ pub fn pull(
     }
     for (past, command) in history.iter().zip(&commands) {
         let result = outcome::of_command(past, command, &files, &partial, &mut results.warnings);
+        let workload = workloads.first().filter(|_| result.ok);
+        results.warnings.extend(workload.and_then(|it| outcome::left_early(past, command, it)));
         let label = label_result(&mut results.labels, &command.label, &files);
         label.ok &= result.ok;
         label.commands.push(result);
@@ -92,6 +94,11 @@ fn fetch_files(
     captures.extend(names::WORKLOAD_OUTPUT.map(String::from));
     // A recording can hold a program's memory, which is why perf lets only its owner read it.
     let recordings = local_names(|command| command.recording.as_slice());
+    // One that is written in parts has the time after its name.
+    let is_recording = |name: &str| {
+        recordings.contains(name)
+            || name.rsplit_once('.').is_some_and(|(stem, _)| recordings.contains(stem))
+    };
 
     let listing = remote.list()?;
     warnings.extend(listing.others.iter().map(|path| {
@@ -112,7 +119,7 @@ fn fetch_files(
             name.push('~');
         }
         let path = to.join(&name);
-        let size = remote.fetch(&remote.output_path(listed), &path, recordings.contains(&name))?;
+        let size = remote.fetch(&remote.output_path(listed), &path, is_recording(&name))?;
         if size == 0 && captures.contains(&name) {
             fs::remove_file(&path).map_err(Error::file("remove", &path))?;
         } else {

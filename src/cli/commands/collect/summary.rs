@@ -9,12 +9,14 @@ use wperf_render::table::{Align, Table};
 
 use crate::cli::output::{Output, to_stderr};
 
+const WORKLOAD: &str = "(workload)";
+
 /// The lines of a dry run, each after its phase and its folder.
 pub fn preview(lines: &[Preview]) -> String {
     let columns = ["phase", "label", "command"].map(|title| (title, Align::Left));
     let mut table = Table::new(&columns);
     for Preview { phase, label, line } in lines {
-        table.row([&phase.to_string(), label.as_deref().unwrap_or("(workload)"), line]);
+        table.row([&phase.to_string(), label.as_deref().unwrap_or(WORKLOAD), line]);
     }
     table.lines().map(|line| line + "\n").collect()
 }
@@ -59,9 +61,11 @@ fn describe(target: &TargetResults, folder: &Path) -> String {
         label.commands.iter().map(move |command| (label.label.as_str(), command))
     });
     for (label, command) in
-        labelled.clone().chain(target.workload.iter().map(|each| ("(workload)", each)))
+        labelled.clone().chain(target.workload.iter().map(|each| (WORKLOAD, each)))
     {
         let result = match command.status {
+            // Measuring commands always end that way, but a workload has been cut short.
+            _ if label == WORKLOAD && command.interrupted => "stopped".into(),
             _ if command.ok => "ok".into(),
             Some(status @ 1..) => format!("failed ({status})"),
             _ => "failed".into(),
