@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
 
+use wperf_profile::text::printable;
 use wperf_profile::{
     Event, EventKind, Module, Profile, Sample, SampleSink, TableId, Thread, operation,
 };
@@ -200,7 +201,7 @@ fn check<'p, T: 'p>(
 ) -> Result<(), FilterError> {
     let is_missing = |name: &&String| !values.clone().any(|value| is(value, name));
     let Some(name) = names.iter().find(is_missing) else { return Ok(()) };
-    let known: BTreeSet<_> = values.map(describe).collect();
+    let known: BTreeSet<_> = values.map(|it| printable(&describe(it)).into_owned()).collect();
     if known.is_empty() {
         return Err(FilterError::NotRecorded(kind));
     }

@@ -64,6 +64,10 @@ pub enum TargetError {
     NoSuchProcess(u32),
     #[error("no running process is named '{0}'; start it first, or choose one with --pid")]
     NoSuchImage(String),
+    #[error(
+        "the program ended during --record_spawn_delay, so nothing was counted; shorten the delay"
+    )]
+    EndedInDelay,
 }
 
 /// Fails if one of `cores` is not among the `online` ones, which are sorted.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use wperf_analysis::Filter;
 use wperf_decode::spe::Terms;
 
@@ -63,7 +63,11 @@ pub fn filter(filters: &FilterArgs, saved: &SavedArgs) -> Result<(Filter, Vec<St
     for list in &saved.events {
         if Terms::is_spe(list) {
             let terms: Terms = list.parse()?;
-            filter.spe = Some(terms.filter());
+            ensure!(
+                filter.spe.replace(terms.filter()).is_none(),
+                "-e gives two sets of SPE filters; join them, as in arm_spe_0/ld=1,min_latency=50/"
+            );
+            warnings.extend(terms.filter().bias());
             warnings.extend(terms.capture_only().map(|term| {
                 format!("the SPE term '{}' only has an effect while recording", term.name())
             }));

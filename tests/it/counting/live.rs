@@ -131,8 +131,11 @@ fn a_running_process_is_counted_until_it_ends() {
 #[test]
 fn a_delay_leaves_the_start_out() {
     let Some(folder) = with_pages() else { return };
-    let words = "--json -e page-faults --record_spawn_delay 600000 -- ./pages 3000";
-    assert_eq!(value_of(&json(&mut stat(folder.path(), words)), "page-faults"), Some(0));
+    let words = "--json -e page-faults --record_spawn_delay 2000 --timeout 0.1 -- sh -c";
+    let document = json(stat(folder.path(), words).arg("./pages 3000; sleep 600"));
+    assert!(value_of(&document, "page-faults").is_some_and(|faults| faults < PAGES), "{document}");
+    let words = "-e page-faults --record_spawn_delay 600000 -- ./pages 3000";
+    assert!(failure(&mut stat(folder.path(), words)).contains("shorten the delay"));
 }
 
 #[test]
@@ -257,6 +260,6 @@ fn a_modifier_that_cannot_apply_is_pointed_out() {
     let words = "-e task-clock:k,context-switches:u -- true";
     let output = stat(folder.path(), words).output().unwrap();
     let [table, warnings] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-    assert!(table.contains("<not supported>"), "{table}");
+    assert!(table.contains("<not supported>") && table.contains("except for :k"), "{table}");
     assert!(warnings.contains("leave out :u") && warnings.contains("alike"), "{warnings}");
 }

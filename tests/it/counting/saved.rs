@@ -289,3 +289,18 @@ fn a_metric_that_may_mix_big_and_little_cores_says_so() {
     assert_eq!(warnings("armv8_cortex_a55/cpu_cycles/", little), "null");
     assert_eq!(warnings("cycles", "armv8_pmuv3_0/inst_retired/"), "null");
 }
+
+#[test]
+fn a_timelines_total_makes_up_for_missed_rounds_but_not_for_idle_ones() {
+    let rounds = [["1000", "2000"], ["1000", "<not counted>"], ["<not counted>"; 2]];
+    let round = |(second, [cycles, instructions]): (u32, [&str; 2])| {
+        format!(
+            "{second}.000000000,{cycles},,cycles,9,100.00,,\n\
+             {second}.000000000,{instructions},,instructions,9,100.00,,\n"
+        )
+    };
+    let counts: String = (1..).zip(rounds).map(round).collect();
+    let text = super::squeezed(&analyze(&counts, "-m ipc --cpu-model neoverse-n1"));
+    let has = |part: &str| text.iter().any(|line| line.contains(part));
+    assert!(has("ipc 2.000") && has("1/2 4,000") && has("2/2 2,000"), "{text:#?}");
+}

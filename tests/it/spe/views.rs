@@ -122,6 +122,9 @@ fn filters_apply_after_the_fact() {
 
     let slow = filtered("memory", &["-e", "arm_spe_0/ld=1,min_latency=200/"]);
     assert_eq!(slow["total"]["operations"], planted.from_dram);
+    assert!(slow["warnings"].to_string().contains("passed min_latency=200,"), "{slow}");
+    let twice = ["analyze", "perf.data", "-e", "arm_spe_0/ld=1/", "-e", "arm_spe_0/b=1/"];
+    assert!(crate::support::failure(wperf(folder.path()).args(twice)).contains("join them"));
     let wrong = filtered("branches", &["-e", "arm_spe_0/b=1,event_filter=0x80/"]);
     assert_eq!(wrong["total"]["branches"], planted.mispredicted);
     let none = filtered("branches", &["-e", "arm_spe_0/st=1/"]);

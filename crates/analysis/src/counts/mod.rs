@@ -5,6 +5,7 @@
 
 mod bandwidth;
 mod formulas;
+mod missed;
 mod names;
 mod topdown;
 mod totals;
@@ -173,21 +174,28 @@ impl Analysis {
 
     /// The summary of one round.
     pub fn round(&self, round: &Round) -> Summary {
-        self.summarize(std::slice::from_ref(round), totals::sum)
+        self.summarize(std::slice::from_ref(round), false)
     }
 
     /// The summary of a run: the sum of a timeline's rounds, or the mean of repeats.
     pub fn run(&self, counts: &Counts) -> Summary {
         if counts.series != Series::Repeats {
-            return self.summarize(&counts.rounds, totals::sum);
+            return self.summarize(&counts.rounds, false);
         }
         let durations: Vec<u64> = counts.rounds.iter().map(|round| round.duration).collect();
         let (duration, duration_spread) = totals::mean_and_spread(&durations);
-        Summary { duration, duration_spread, ..self.summarize(&counts.rounds, totals::mean) }
+        Summary { duration, duration_spread, ..self.summarize(&counts.rounds, true) }
     }
 
-    fn summarize(&self, rounds: &[Round], combine: totals::Combine) -> Summary {
-        let places = |is_wanted| totals::places(rounds, self.events.len(), is_wanted, combine);
+    fn summarize(&self, rounds: &[Round], are_repeats: bool) -> Summary {
+        let combine = if are_repeats { totals::mean } else { totals::sum };
+        let places = |is_wanted| {
+            let mut places = totals::places(rounds, self.events.len(), is_wanted, combine);
+            if !are_repeats {
+                missed::make_up_for(rounds, &self.events, &mut places);
+            }
+            places
+        };
         let cores = places(Scope::runs_code);
         let mut clusters = places(|scope| matches!(scope, Scope::Cluster { .. }));
         // As on a core, the `cycle` row comes first.

@@ -50,6 +50,13 @@ pub fn places(
     Places { blocks: by_place.into_iter().map(block).collect(), overall: overall.combine(combine) }
 }
 
+/// The sum of `blocks`.
+pub fn overall(blocks: &[Block]) -> Vec<Count> {
+    let mut all = ByEvent::default();
+    all.add(blocks.iter().flat_map(|block| block.counts.iter().copied()));
+    all.combine(sum)
+}
+
 fn tallies(counts: &[Count]) -> impl Iterator<Item = Tally> {
     counts.iter().filter_map(|count| count.reading.tally())
 }

@@ -142,6 +142,11 @@ impl Sharing {
         self.attributed
     }
 
+    /// Whether any has a thread, or they have more than one core. Otherwise none can seem shared.
+    pub fn tells_users_apart(&self) -> bool {
+        self.accesses.iter().any(|it| it.thread.is_some() || it.core != self.accesses[0].core)
+    }
+
     /// The shared lines: first those that threads fight over, by total latency, and then the rest.
     pub fn lines(&mut self, profile: &Profile) -> Vec<SharedLine<'_>> {
         self.merge();

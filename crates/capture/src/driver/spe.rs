@@ -117,13 +117,16 @@ impl Profiling {
         })
     }
 
-    fn warnings(&self, records: u64) -> impl Iterator<Item = String> {
+    fn warnings(&self, scribe: &SpeScribe) -> impl Iterator<Item = String> {
+        let SpeScribe { received, in_kernel, .. } = *scribe;
+        let may_be_slow = received < 1000 && self.settings.min_latency == 0;
         let (ignored, lost) = (self.ignored.join(", "), self.lost_bytes);
         let slow = "the driver never sets SPE's interval, which may leave it at one operation in four billion";
         [
             (!ignored.is_empty()).then(|| format!("the driver cannot set these SPE terms, so they were ignored: {ignored}")),
             (lost > 0).then(|| format!("{lost} bytes of SPE records came too fast for the driver to hand over; add filters")),
-            (records < 1000).then(|| format!("only {records} SPE records were kept: {slow}; measure for longer")),
+            may_be_slow.then(|| format!("only {received} SPE records were taken: {slow}; measure for longer")),
+            (in_kernel > 0).then(|| format!("{in_kernel} SPE records of the kernel were left out; -k keeps them")),
         ]
         .into_iter()
         .flatten()
@@ -133,8 +136,14 @@ impl Profiling {
 impl Method for Profiling {
     fn run(mut self: Box<Self>, mut watch: Watch<'_>, life: Life) -> Result<(), BackendError> {
         let (decoder, groups) = Default::default();
-        let mut scribe =
-            SpeScribe { decoder, groups, filter: self.filter, core: self.core, kept: 0 };
+        let mut scribe = SpeScribe {
+            decoder,
+            groups,
+            filter: self.filter,
+            core: self.core,
+            received: 0,
+            in_kernel: 0,
+        };
         watch.profile.run.kernel_mode = !self.filter.exclude_kernel;
         self.counting.start(&mut self.client)?;
         self.client.start_spe(self.core, self.settings)?;
@@ -148,7 +157,7 @@ impl Method for Profiling {
                 ..Round::default()
             })
         });
-        self.warnings(scribe.kept).for_each(|warning| watch.profile.warn(warning));
+        self.warnings(&scribe).for_each(|warning| watch.profile.warn(warning));
         let events = self.counting.events().to_vec();
         watch.profile.counts = Some(Counts { events, rounds: vec![result?], ..Counts::default() });
         Ok(())
@@ -160,28 +169,32 @@ struct SpeScribe {
     groups: Groups,
     filter: Filter,
     core: Core,
-    kept: u64,
+    received: u64,
+    /// Those that were left out only for being the kernel's.
+    in_kernel: u64,
 }
 
 impl Scribe for SpeScribe {
     type Message = Piece;
 
     fn take(&mut self, scene: &mut Scene<'_>, pieces: Vec<Piece>) {
-        let mut records = Vec::new();
+        let (mut records, with_kernel) =
+            (Vec::new(), Filter { exclude_kernel: false, ..self.filter });
         for piece in pieces {
             let Piece::Bytes { bytes, time } = piece else {
                 self.decoder.interrupt();
                 continue;
             };
             let mut rest = &bytes[..];
-            let decoded = std::iter::from_fn(|| self.decoder.next(&mut rest).cloned());
-            records.extend(
-                decoded
-                    .filter(|record| self.filter.keeps(&record.operation))
-                    .map(|record| (record, time)),
-            );
+            while let Some(record) = self.decoder.next(&mut rest) {
+                self.received += 1;
+                if self.filter.keeps(&record.operation) {
+                    records.push((record.clone(), time));
+                } else if with_kernel.keeps(&record.operation) {
+                    self.in_kernel += 1;
+                }
+            }
         }
-        self.kept += records.len() as u64;
         scene.look_up(records.iter().map(|(record, _)| (None, record.address)));
         let midr = scene.profile.run.host.cpu.midr;
         for (record, time) in records {

@@ -1,5 +1,6 @@
 //! Saying so when the samples tell little of a run, and why.
 
+use wperf_decode::spe::Terms;
 use wperf_pmu::Selector;
 use wperf_profile::{Event, EventId, EventKind, Profile, Rate, Run, Sample, TableId, WeightUnit};
 
@@ -68,20 +69,21 @@ impl Coverage {
             }
         };
         let events = profile.events.iter().filter(|(_, event)| event.kind != EventKind::Spe);
-        events.filter_map(warning).chain(self.why_no_operations(request)).collect()
+        events.filter_map(warning).chain(self.of_operations(request)).collect()
     }
 
     /// SPE's events are the groups that its records fall in, so with no records it has none.
-    fn why_no_operations(&self, request: &Request) -> Option<String> {
+    fn of_operations(&self, request: &Request) -> Option<String> {
         let spe =
             request.events.iter().find(|event| matches!(event.selector, Selector::Spe { .. }));
-        spe.filter(|_| self.samples() == 0).map(|event| {
-            format!(
-                "no samples of '{}' were taken: too few operations ran or passed its filters; use \
-                 fewer filters, or a shorter period=",
-                event.name
-            )
-        })
+        let name = &spe?.name;
+        if self.samples() > 0 {
+            return name.parse::<Terms>().ok()?.filter().bias();
+        }
+        Some(format!(
+            "no samples of '{name}' were taken: too few operations ran or passed its filters; use \
+             fewer filters, or measure for longer"
+        ))
     }
 }
 

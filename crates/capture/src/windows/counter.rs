@@ -126,6 +126,10 @@ impl Session for Tally {
             empty => empty.insert(Life::new(platform, &self.request.target, &self.request.cores)?),
         };
         life.lead_in(stop)?;
+        let is_delayed = self.request.target.launch().is_some_and(|it| !it.delay.is_zero());
+        if is_delayed && life.wait(Duration::ZERO).is_some() {
+            return Err(crate::target::TargetError::EndedInDelay.into());
+        }
         if let Some((client, counting)) = &mut self.driver {
             counting.start(client)?;
         }

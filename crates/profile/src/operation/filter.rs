@@ -35,6 +35,22 @@ impl Filter {
             && !if operation.in_kernel() { self.exclude_kernel } else { self.exclude_user }
     }
 
+    /// A warning if it chooses operations by how they fared, which skews every rate.
+    pub fn bias(&self) -> Option<String> {
+        let terms = [
+            (self.min_latency > 0).then(|| format!("min_latency={}", self.min_latency)),
+            (self.required.0 != 0).then(|| format!("event_filter={:#x}", self.required.0)),
+            (self.forbidden.0 != 0).then(|| format!("inv_event_filter={:#x}", self.forbidden.0)),
+        ];
+        let terms = terms.into_iter().flatten().collect::<Vec<_>>().join(",");
+        (!terms.is_empty()).then(|| {
+            format!(
+                "rates and latencies are those of the operations that passed {terms}, and not of \
+                 the whole program"
+            )
+        })
+    }
+
     fn keeps_type(&self, operation: &Operation) -> bool {
         !(self.loads || self.stores || self.branches)
             || operation.kind.is_some_and(|kind| {

@@ -59,6 +59,9 @@ fn place_tables(run: &Run, events: &[CountedEvent], places: &Places) -> String {
         if block.scope.runs_code() {
             heading +=
                 if run.kernel_mode { ", kernel mode included" } else { ", kernel mode excluded" };
+            if !run.kernel_mode && events.iter().any(asks_for_kernel) {
+                heading += " except for :k";
+            }
         }
         if !run.host.cpu.vendor.is_empty() {
             let _ = write!(heading, ", on {} core implementation", run.host.cpu.vendor);
@@ -80,6 +83,11 @@ fn place_tables(run: &Run, events: &[CountedEvent], places: &Places) -> String {
         let _ = write!(text, "\nSystem-wide Overall:\n{}", layout.table(events, &rows));
     }
     text
+}
+
+fn asks_for_kernel(event: &CountedEvent) -> bool {
+    let letters = event.name.rsplit_once([':', '/']).map_or("", |(_, letters)| letters);
+    wperf_profile::are_modifiers(letters) && letters.contains('k')
 }
 
 fn device_table(events: &[CountedEvent], summary: &Summary) -> String {

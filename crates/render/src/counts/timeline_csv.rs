@@ -16,6 +16,8 @@ pub struct TimelineCsv {
     pub class: &'static str,
     /// Whether each count is raw and followed by its time on a counter. Otherwise it is scaled.
     multiplexed: bool,
+    /// Whether those times are a driver's ticks, rather than parts of 10,000.
+    in_ticks: bool,
 }
 
 impl TimelineCsv {
@@ -30,7 +32,8 @@ impl TimelineCsv {
 
     /// The layout for `class`.
     pub fn new(class: &'static str, analysis: &Analysis, first: &Summary) -> Self {
-        let mut csv = Self { class, multiplexed: false };
+        let mut csv = Self { class, multiplexed: false, in_ticks: false };
+        csv.in_ticks = csv.columns(analysis, first).any(|column| column.in_ticks);
         csv.multiplexed = (csv.columns(analysis, first))
             .any(|column| column.tally.is_some_and(|tally| tally.is_multiplexed()));
         csv
@@ -73,10 +76,10 @@ impl TimelineCsv {
     /// The row for a round. What has no value has an empty cell.
     pub fn row(&self, analysis: &Analysis, round: &Summary) -> String {
         let mut row = String::new();
-        for Column { tally, in_ticks, .. } in self.columns(analysis, round) {
+        for Column { tally, .. } in self.columns(analysis, round) {
             let _ = match (tally, self.multiplexed) {
                 (Some(tally), true) => {
-                    write!(row, "{},{},", tally.raw, cells::share(tally, in_ticks).0)
+                    write!(row, "{},{},", tally.raw, cells::share(tally, self.in_ticks).0)
                 }
                 (Some(tally), false) => write!(row, "{},", tally.scaled),
                 (None, true) => write!(row, ",0,"),
@@ -167,5 +170,12 @@ mod tests {
         let later = [Reading::exact(0), Reading::timed(75, 5, 10), Reading::exact(1)];
         let text = csv(["cycle", "inst_retired", "x"], &[[Reading::exact(1); 3], later]);
         assert!(text.ends_with("\n1,1,1,1,1,1,1.000,1.000,\n0,150,1,0,150,1,,,\n"), "{text}");
+    }
+
+    #[test]
+    fn a_last_round_of_one_tick_keeps_the_unit() {
+        let rounds = [[Reading::timed(8, 5, 10); 3], [Reading::timed(2, 1, 1); 3]];
+        let text = csv(["cycle", "inst_retired", "x"], &rounds);
+        assert!(text.lines().last().unwrap().starts_with("2,1,2,1,"), "{text}");
     }
 }

@@ -29,6 +29,8 @@ pub struct SharingView<'a> {
     attributed: u64,
     #[serde(skip)]
     has_stores: bool,
+    #[serde(skip)]
+    tells_users_apart: bool,
     /// How many lines have each verdict, listed or not.
     verdicts: Vec<VerdictCount>,
     /// First those that threads fight over, by total latency, and then the harmless ones.
@@ -108,7 +110,7 @@ struct UseCounts {
 /// The view of what `sink` has taken.
 pub fn sharing<'a>(sink: &mut Sharing, selection: &Selection<'a>) -> SharingView<'a> {
     let (operations, attributed) = (sink.operations(), sink.attributed());
-    let has_stores = sink.has_stores();
+    let (has_stores, tells_users_apart) = (sink.has_stores(), sink.tells_users_apart());
     let mut lines = sink.lines(selection.names.profile());
     let is_wanted = |it: &Access| selection.matches(selection.names.owner(it.frame));
     lines.retain(|line| line.accesses.iter().any(is_wanted));
@@ -123,6 +125,7 @@ pub fn sharing<'a>(sink: &mut Sharing, selection: &Selection<'a>) -> SharingView
         operations,
         attributed,
         has_stores,
+        tells_users_apart,
         verdicts: all.map(count).into(),
         cache_lines: shown.map(|line| CacheLine::new(line, selection)).collect(),
     }
@@ -137,15 +140,15 @@ impl SharingView<'_> {
                  `perf mem record` on x86",
             );
         }
-        if self.attributed > 0 && !self.has_stores {
+        if self.tells_users_apart && !self.has_stores {
             return Some(
                 "no store was sampled, so a cache line that seems read-only may be falsely shared; \
                  use -e arm_spe_0/ld=1,st=1/ with no other filter",
             );
         }
-        (self.attributed == 0).then_some(
-            "the samples have neither threads nor cores, so sharing cannot be seen; record several \
-             cores on Linux",
+        (!self.tells_users_apart).then_some(
+            "the samples have neither threads nor several cores, so sharing cannot be seen; record \
+             several cores on Linux",
         )
     }
 

@@ -159,3 +159,13 @@ fn a_clusters_cycle_row_comes_first() {
     let csv = fs::read_to_string(scratch.path().join("dsu.csv")).unwrap();
     assert!(csv.contains("\ncycle,/dsu/l3d_cache,"), "{csv}");
 }
+
+#[test]
+fn spe_of_one_core_does_not_pass_for_a_lack_of_sharing() {
+    let scratch = wperf_testkit::scratch();
+    let line = "record -e arm_spe_0/min=9/ -c 1 --view sharing --timeout 0.1 --json -- sleep 9";
+    let warnings = json(&mut sim(scratch.path(), "", line))["warnings"].to_string();
+    for expected in ["sharing cannot be seen", "passed min_latency=9", "-k keeps them"] {
+        assert!(warnings.contains(expected), "{warnings}");
+    }
+}

@@ -45,7 +45,7 @@ fn a_late_poll_costs_only_its_own_gap_and_the_report_says_how_much() {
 fn a_rate_that_no_polling_can_follow_is_not_passed_off_as_covered() {
     let timeout = Some(Duration::from_millis(50));
     let recording = record(virtual_time(), &Request { timeout, ..request("ld_spec:100") });
-    assert!(recording.warning("cover at most").contains("longer period"));
+    assert!(recording.warning("cover an unknown share").contains("longer period"));
 }
 
 #[test]

@@ -14,6 +14,7 @@ use self::events::Events;
 use super::{Counter, Request, Session};
 use crate::linux::Subject;
 use crate::machine::sysfs::Sysfs;
+use crate::target::TargetError;
 use crate::{BackendError, Stop};
 
 /// Counts on Linux.
@@ -96,8 +97,9 @@ impl Session for LinuxSession {
             return Ok(subject.start()?);
         }
         subject.start()?;
-        if let Some(delay) = delay {
-            subject.wait(Instant::now().checked_add(delay), stop);
+        let ending = delay.map(|delay| subject.wait(Instant::now().checked_add(delay), stop));
+        if let Some(Ending::Exited(_) | Ending::Signalled(_)) = ending {
+            return Err(TargetError::EndedInDelay.into());
         }
         subject.begin();
         Ok(counters.enable()?)

@@ -22,8 +22,10 @@ pub struct Coverage {
     pub dropped: u64,
     /// An estimate of all the samples that were not taken.
     pub missed: f64,
-    /// Whether a buffer filled at a rate that is not known, so that more may have been missed.
-    pub is_upper_bound: bool,
+    /// How long the counters ran for.
+    pub running: Duration,
+    /// The part of that in which a buffer filled at an unknown rate, so that more was missed.
+    pub blind: Duration,
 }
 
 impl Coverage {
@@ -32,20 +34,28 @@ impl Coverage {
             kept: self.kept + other.kept,
             dropped: self.dropped + other.dropped,
             missed: self.missed + other.missed,
-            is_upper_bound: self.is_upper_bound || other.is_upper_bound,
+            running: self.running + other.running,
+            blind: self.blind + other.blind,
         }
     }
 
     /// A sentence for the report, if there were any samples.
     pub fn describe(self) -> Option<String> {
         let percent = (1000.0 * self.kept as f64 / (self.kept as f64 + self.missed)).floor() / 10.0;
-        let how = if self.is_upper_bound { "at most" } else { "about" };
+        let blind = (100.0 * self.blind.div_duration_f64(self.running)).ceil();
+        let share = match blind {
+            10.0.. => format!(
+                "an unknown share of the events, perhaps a small one: for {blind}% of the time \
+                 they came too fast to tell"
+            ),
+            1.0.. => format!("at most {percent:.1}% of the events"),
+            _ => format!("about {percent:.1}% of the events"),
+        };
         let advice = match self.dropped {
             0 => "",
             _ => "; the driver's buffer overflowed, so give a longer period or a lower -F",
         };
-        (self.kept > 0)
-            .then(|| format!("the samples cover {how} {percent:.1}% of the events{advice}"))
+        (self.kept > 0).then(|| format!("the samples cover {share}{advice}"))
     }
 }
 
@@ -86,6 +96,7 @@ impl Pace {
         }
         let rate = if self.recent.1 > 0.0 { self.recent.0 / self.recent.1 } else { 0.0 };
         self.coverage.kept += read.samples as u64;
+        self.coverage.running += read.running;
         self.coverage.missed += rate * read.paused.as_secs_f64();
         if read.dropped == 0 {
             let ideal = Duration::try_from_secs_f64(AIM / rate).unwrap_or(LONGEST);
@@ -96,7 +107,7 @@ impl Pace {
         let unseen = rate * running - samples;
         self.coverage.dropped += read.dropped;
         self.coverage.missed += unseen.max(read.dropped as f64);
-        self.coverage.is_upper_bound |= unseen < -AIM;
+        self.coverage.blind += if unseen < -AIM { read.running } else { Duration::ZERO };
         self.interval = SHORTEST;
     }
 }
@@ -125,9 +136,11 @@ mod tests {
     }
 
     #[test]
-    fn a_buffer_that_is_always_full_gives_only_a_bound() {
+    fn a_full_buffer_gives_a_bound_only_if_it_is_rare() {
         let mut pace = Pace::new();
         pace.note(read(128, 1, 1));
-        assert!(pace.coverage.describe().unwrap().contains("at most"));
+        assert!(pace.coverage.describe().unwrap().contains("unknown share"));
+        (0..10).for_each(|_| pace.note(read(40, 0, 4)));
+        assert!(pace.coverage.describe().unwrap().contains("at most 99.8%"));
     }
 }

@@ -61,7 +61,7 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
         tracker.set_callers_are_calls(is_simpleperf && was_unwound);
         Self {
             metadata,
-            spe: trace::spe(&metadata.aux, options.midr, &mut profile),
+            spe: trace::spe(&metadata.aux, sources, options.midr, &mut profile),
             options,
             profile,
             tracker,

@@ -1,7 +1,9 @@
 //! Hardware traces in a perf.data: Arm SPE is decoded, and the others are passed over.
 
+use wperf_profile::operation::{Events, Filter};
 use wperf_profile::{Arch, Profile};
 
+use super::events::Sources;
 use super::metadata::Aux;
 use crate::perf::cursor::Cursor;
 use crate::perf::record::Header;
@@ -10,6 +12,7 @@ use crate::spe::{Clock, Info, Trace};
 /// The SPE data of a recording. A trace of another kind leaves a warning.
 pub(super) fn spe<'a>(
     aux: &Aux<'a>,
+    sources: &Sources,
     midr: Option<u64>,
     profile: &mut Profile,
 ) -> Option<Trace<'a>> {
@@ -26,6 +29,13 @@ pub(super) fn spe<'a>(
     profile.run.backend = "Arm SPE".into();
     profile.run.host.arch = Arch::Aarch64;
     profile.run.host.cpu.midr = profile.run.host.cpu.midr.or(midr);
+    let mut attrs = sources.list.iter().map(|source| source.attr);
+    let filter = attrs.find(|attr| attr.pmu_type == info.pmu_type).map(|attr| Filter {
+        required: Events(attr.config1),
+        min_latency: u32::from(attr.config2 as u16),
+        ..Filter::default()
+    });
+    filter.and_then(|filter| filter.bias()).into_iter().for_each(|bias| profile.warn(bias));
     let mut trace = Trace::default();
     (trace.midrs, trace.clock) = (info.midrs, aux.clock.and_then(Clock::parse));
     aux.chunks.iter().for_each(|chunk| trace.push(chunk.clone()));
