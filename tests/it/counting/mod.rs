@@ -8,7 +8,6 @@ mod schema;
 mod timeline;
 
 /// The rows of the first core of a stat document.
-#[cfg(target_os = "linux")]
 fn rows(stat: &serde_json::Value) -> &[serde_json::Value] {
     stat["core"]["cores"][0]["Performance_counter"].as_array().expect("rows")
 }
