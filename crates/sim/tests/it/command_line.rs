@@ -160,6 +160,7 @@ fn a_clusters_cycle_row_comes_first() {
     assert!(csv.contains("\ncycle,/dsu/l3d_cache,"), "{csv}");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn spe_of_one_core_does_not_pass_for_a_lack_of_sharing() {
     let scratch = wperf_testkit::scratch();

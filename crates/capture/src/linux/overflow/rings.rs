@@ -15,6 +15,7 @@ use crate::linux::{SamplingError, sys};
 
 /// Sizes of one core's ring of samples. Clearing a large one delays the start.
 const USUAL_LEN: usize = 256 << 10;
+const CHEAP_LEN: u64 = 1 << 20;
 const MAX_LEN: usize = 16 << 20;
 const MIN_LEN: usize = 64 << 10;
 const MAX_TOTAL_LEN: usize = 256 << 20;
@@ -64,6 +65,7 @@ impl Rings {
 }
 
 /// Room for an eighth of a second, which is several times as long as a ring goes undrained.
+/// Where that is cheap it has room for a second, since a virtual machine may stall for half of one.
 fn wanted_len(events: &[Planned], cores: usize) -> usize {
     let bytes_per_second = |planned: &Planned| {
         let Some(attr) = planned.variants.first().map(|variant| &variant.attr) else { return 0 };
@@ -74,7 +76,8 @@ fn wanted_len(events: &[Planned], cores: usize) -> usize {
             _ => size * PERIODIC_SAMPLES_PER_SECOND,
         }
     };
-    let wanted = events.iter().map(bytes_per_second).fold(0, u64::saturating_add) / 8;
+    let in_a_second = events.iter().map(bytes_per_second).fold(0, u64::saturating_add);
+    let wanted = (in_a_second / 8).max(in_a_second.min(CHEAP_LEN));
     let share = (MAX_TOTAL_LEN / cores.max(1)).clamp(USUAL_LEN, MAX_LEN);
     (wanted as usize).clamp(USUAL_LEN, 1 << share.ilog2()).next_power_of_two()
 }
