@@ -65,7 +65,7 @@ impl Rings {
 }
 
 /// Room for an eighth of a second, which is several times as long as a ring goes undrained.
-/// Where that is cheap it has room for a second, since a virtual machine may stall for half of one.
+/// Where that is cheap it has room for a second, as perf's does, to outlast a stall.
 fn wanted_len(events: &[Planned], cores: usize) -> usize {
     let bytes_per_second = |planned: &Planned| {
         let Some(attr) = planned.variants.first().map(|variant| &variant.attr) else { return 0 };
