@@ -68,16 +68,23 @@ fn the_vdso_has_names_and_callers() {
 }
 
 #[test]
-fn pythons_perf_map_gives_python_names() {
+fn pythons_perf_map_gives_python_names_and_whole_stacks() {
     let Some(python) = tool("python3.12/bin/python3.12") else { return };
     let folder = scratch();
     let script = "import os\ndef churn(n):\n  while n: n -= 1\n\
-                  for _ in range(9): churn(10**6)\nopen('pid', 'w').write(str(os.getpid()))";
+                  def drive():\n  for _ in range(30): churn(10**6)\n\
+                  drive()\nopen('pid', 'w').write(str(os.getpid()))";
     run(record(folder.path(), "-g").arg(python).args(["-X", "perf", "-c", script]));
     let pid = fs::read_to_string(folder.path().join("pid")).expect("the script's note");
     fs::remove_file(format!("/tmp/perf-{pid}.map")).expect("Python's map");
-    let tree = run(wperf(folder.path()).args(["analyze", "--view", "tree"]));
-    assert!(tree.contains("py::churn:<string>"), "{tree}");
+    let folded = run(wperf(folder.path()).args(["export", "--format", "folded", "-o", "-"]));
+    let stacks: Vec<_> = folded.lines().filter(|stack| stack.contains("py::churn:")).collect();
+    assert!(!stacks.is_empty(), "{folded}");
+    for stack in stacks {
+        let calls = ["Py_BytesMain", "py::<module>:<string>", "py::drive:<string>", "py::churn:"];
+        let places = calls.map(|name| stack.find(name));
+        assert!(places[0].is_some() && places.is_sorted(), "{stack}");
+    }
 }
 
 #[test]

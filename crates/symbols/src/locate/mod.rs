@@ -5,6 +5,7 @@ mod debug_files;
 mod download;
 pub mod paths;
 mod pdbs;
+mod perf_maps;
 mod servers;
 
 use std::env;

@@ -36,7 +36,13 @@ impl Names for PerfMap<'_> {
     }
 }
 
-fn entry(line: &str) -> Option<(Extent, &str)> {
+/// Where process `pid` writes its map.
+pub fn path(pid: u32) -> String {
+    format!("/tmp/perf-{pid}.map")
+}
+
+/// The code that a line is about, and its name.
+pub fn entry(line: &str) -> Option<(Extent, &str)> {
     let (start, rest) = number(line)?;
     let (size, name) = number(rest)?;
     Some((extent(start, size), name.trim())).filter(|(_, name)| !name.is_empty())

@@ -5,6 +5,7 @@
 
 mod arm64_pe;
 mod call_frames;
+mod cpython;
 mod elf;
 mod expression;
 mod rule;
@@ -17,6 +18,7 @@ use wperf_profile::{
     AddressSpace, Arch, Frame, ModuleId, ModuleKind, Profile, Role, RuntimeAddress, StackEnd,
 };
 
+use self::cpython::Trampolines;
 use self::elf::ElfTables;
 use self::rule::{Rule, State};
 use crate::binary::Binary;
@@ -30,6 +32,7 @@ pub struct Unwinder {
     locator: Locator,
     tables: FxHashMap<ModuleId, Option<Tables>>,
     rules: FxHashMap<Frame, Rule>,
+    trampolines: FxHashMap<ModuleId, Trampolines>,
 }
 
 enum Tables {
@@ -40,25 +43,39 @@ enum Tables {
 impl Unwinder {
     /// An unwinder that finds its tables through `locator`.
     pub fn new(locator: &Locator) -> Self {
-        Self { locator: locator.clone(), tables: FxHashMap::default(), rules: FxHashMap::default() }
+        let (tables, rules, trampolines) = Default::default();
+        Self { locator: locator.clone(), tables, rules, trampolines }
     }
 
     fn rule(&mut self, profile: &Profile, frame: Frame) -> Rule {
         if frame.module == ModuleId::UNKNOWN {
             return Rule::FramePointer;
         }
-        *self.rules.entry(frame).or_insert_with(|| {
-            let tables = self.tables.entry(frame.module);
-            match tables.or_insert_with(|| load(&self.locator, Subject::of(profile, frame.module)))
-            {
-                Some(Tables::Elf(tables)) => tables.rule(frame),
-                Some(Tables::Pe(binary)) if binary.arch == Arch::Aarch64 => {
-                    arm64_pe::rule(binary, frame)
-                }
-                Some(Tables::Pe(binary)) => x64_pe::rule(binary, frame),
-                None => Rule::FramePointer,
+        if let Some(rule) = self.rules.get(&frame) {
+            return *rule;
+        }
+        let subject = Subject::of(profile, frame.module);
+        if let ModuleKind::Jit { pid } = subject.module.kind {
+            // Not kept in `rules`, since the map may say more later.
+            let find_map = || self.locator.perf_map(subject, pid).ok();
+            return self
+                .trampolines
+                .entry(frame.module)
+                .or_default()
+                .rule(frame.offset.0, find_map);
+        }
+        let tables =
+            self.tables.entry(frame.module).or_insert_with(|| load(&self.locator, subject));
+        let rule = match tables {
+            Some(Tables::Elf(tables)) => tables.rule(frame),
+            Some(Tables::Pe(binary)) if binary.arch == Arch::Aarch64 => {
+                arm64_pe::rule(binary, frame)
             }
-        })
+            Some(Tables::Pe(binary)) => x64_pe::rule(binary, frame),
+            None => Rule::FramePointer,
+        };
+        self.rules.insert(frame, rule);
+        rule
     }
 }
 
