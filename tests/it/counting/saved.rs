@@ -130,6 +130,9 @@ fn a_metric_without_its_events_says_which_to_count() {
     assert!(
         warnings.contains("l1d_cache_mpki cannot be computed; count these too: l1d_cache_refill")
     );
+    let in_kernel = perf_stat(&[("instructions:k", 300)]);
+    let output = analyze(&in_kernel, "-m ipc --cpu-model neoverse-v2 --json");
+    assert!(output.contains("count these too: cpu_cycles:k"), "{output}");
 
     let folder = scratch();
     fs::write(folder.path().join("counts"), counts).unwrap();

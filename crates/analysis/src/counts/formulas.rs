@@ -38,6 +38,8 @@ struct Bound {
     groups: Vec<Vec<usize>>,
     /// The PMU that only some inputs name. On big and little cores the others count more cores.
     uneven_pmu: Option<String>,
+    /// What a missing event must be counted with to fit the others, such as `:u`.
+    modifiers: String,
 }
 
 impl Formulas {
@@ -159,11 +161,13 @@ impl Bound {
             formula: formula.clone(),
             groups: numbers.into_iter().filter_map(members).collect(),
             inputs,
+            modifiers: operands.first().map(|first| first.modifiers.clone()).unwrap_or_default(),
         }
     }
 
-    fn missing(&self) -> impl Iterator<Item = &str> {
-        self.inputs.iter().filter(|(_, indexes)| indexes.is_empty()).map(|(name, _)| name.as_str())
+    fn missing(&self) -> impl Iterator<Item = String> {
+        let missing = self.inputs.iter().filter(|(_, indexes)| indexes.is_empty());
+        missing.map(|(name, _)| format!("{name}{}", self.modifiers))
     }
 
     fn is_complete(&self) -> bool {

@@ -35,6 +35,8 @@ pub struct Operand {
     pub meaning: Meaning,
     /// What sets it apart from events that it must not be mixed with, such as `:u` or `:cpu_atom`.
     pub domain: String,
+    /// The part of that which an event's name takes, such as `:u`.
+    pub modifiers: String,
 }
 
 /// The events of the cores, which are what formulas use, but for any that missed what the rest saw.
@@ -55,7 +57,8 @@ pub fn operands(events: &[CountedEvent], catalog: &Catalog) -> Vec<Operand> {
         let parts = [name.pmu.filter(|_| is_hybrid).unwrap_or_default(), &levels];
         let parts = parts.iter().filter(|part| !part.is_empty());
         let domain = parts.flat_map(|part| [":", part]).collect();
-        Operand { index: *index, meaning: Meaning::of(name.event, catalog), domain }
+        let modifiers = if levels.is_empty() { levels } else { format!(":{levels}") };
+        Operand { index: *index, meaning: Meaning::of(name.event, catalog), domain, modifiers }
     };
     named.iter().map(operand).collect()
 }
