@@ -44,6 +44,20 @@ fn both_ways_to_perf_data_say_what_it_drops() {
 }
 
 #[test]
+fn a_filter_that_perf_recorded_with_is_pointed_out() {
+    const CONFIG1: usize = 56;
+    let folder = scratch();
+    let Some(_) = plant(folder.path()) else { return };
+    let mut file = fs::read(folder.path().join("perf.data")).unwrap();
+    let first_attr = u64::from_le_bytes(file[24..32].try_into().unwrap()) as usize;
+    let event_filter_and_latency = [2u64, 50].map(u64::to_le_bytes).concat();
+    file[first_attr + CONFIG1..][..16].copy_from_slice(&event_filter_and_latency);
+    fs::write(folder.path().join("perf.data"), file).unwrap();
+    let warnings = view(folder.path(), "perf.data", "memory", &[])["warnings"].to_string();
+    assert!(warnings.contains("passed min_latency=50,event_filter=0x2,"), "{warnings}");
+}
+
+#[test]
 fn an_unknown_cpus_sources_are_codes() {
     let folder = scratch();
     let Some(program) = Program::build(folder.path()) else { return };

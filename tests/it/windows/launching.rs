@@ -46,6 +46,15 @@ fn with_json_the_childs_output_is_on_neither_of_our_streams() {
 }
 
 #[test]
+fn a_program_that_ends_in_the_delay_gives_no_counts() {
+    let scratch = scratch();
+    let mut command = wperf(scratch.path());
+    command.args(["stat", "--record_spawn_delay", "600000"]);
+    let error = crate::support::failure(roles::launching(&mut command, "report"));
+    assert!(error.contains("shorten the delay"), "{error}");
+}
+
+#[test]
 fn a_batch_file_runs_and_its_arguments_stay_text() {
     let scratch = scratch();
     fs::write(scratch.path().join("my script.cmd"), "@echo got %1\r\n").unwrap();
