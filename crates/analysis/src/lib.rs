@@ -7,6 +7,7 @@
 
 mod activity;
 mod caveats;
+mod copy_marks;
 mod cost;
 pub mod counts;
 pub mod diff;

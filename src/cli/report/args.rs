@@ -32,9 +32,9 @@ pub struct ReportArgs {
     /// Also write the HTML report to wperf.html, and open it in a browser
     #[arg(long)]
     pub open: bool,
-    /// Show only this function: NAME, ^PREFIX or SUFFIX$
+    /// Show only this function: NAME, ^PREFIX or SUFFIX$ (repeatable)
     #[arg(short, long, value_name = "NAME")]
-    pub symbol: Option<String>,
+    pub symbol: Vec<String>,
     /// Show this many functions for each event
     #[arg(long, value_name = "N", default_value_t = 50, hide_short_help = true)]
     pub sample_display_row: usize,

@@ -64,7 +64,7 @@ pub fn show(context: &Context, args: &ReportArgs, inputs: &Inputs) -> Result<()>
             "-m computes metrics from counts, and this file holds samples; count with `wperf stat`"
         );
         let (names, code) = (Names::new(&profile, args.naming()), Listings::new(&profile));
-        let symbol = args.symbol.as_deref().map(SymbolPattern::new);
+        let symbol = (!args.symbol.is_empty()).then(|| SymbolPattern::any_of(&args.symbol));
         let report = Report {
             names: &names,
             tally: &tally,

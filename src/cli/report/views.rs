@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde_json::json;
-use wperf_analysis::{Listings, Overview};
+use wperf_analysis::{Listings, Overview, SymbolPattern};
 use wperf_profile::text::printable;
 use wperf_profile::{EventKind, Role};
 use wperf_render::counts;
@@ -21,11 +21,16 @@ pub struct Printer<'a> {
     pub warnings: Vec<String>,
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
     pub fn print(mut self, overview: &mut Overview) -> Result<()> {
         let Report { names, max_rows, symbol, .. } = *self.report;
         let selection = Selection { names, code: self.code, max_rows, symbol };
-        self.warnings.extend(self.why_empty());
+        match self.why_empty() {
+            None if self.report.unfiltered_samples > 0 => {
+                self.warnings.extend(self.unmatched_symbols());
+            }
+            reason => self.warnings.extend(reason),
+        }
         if self.args.shows_callers() && self.args.disassemble {
             self.warnings
                 .push("this view has no instructions; leave out --view to see them".into());
@@ -98,7 +103,7 @@ impl Printer<'_> {
 
     /// Why the report has less in it than the user expects.
     fn why_empty(&self) -> Option<String> {
-        let Report { names, tally, unfiltered_samples, symbol, .. } = *self.report;
+        let Report { names, tally, unfiltered_samples, .. } = *self.report;
         let profile = names.profile();
         if unfiltered_samples == 0 {
             // A back end knows better why, and has said so.
@@ -107,16 +112,21 @@ impl Printer<'_> {
         if tally.sample_count() == 0 {
             return Some(format!("none of the {unfiltered_samples} samples passes the filters"));
         }
-        let shows_callers = self.args.shows_callers();
-        if shows_callers && !profile.runs().any(|run| run.call_stacks) {
-            return Some("the recording has no call stacks; record with -g to get them".into());
-        }
-        let (pattern, text) = symbol.zip(self.args.symbol.as_ref())?;
-        let matches = (profile.frames.iter())
-            .filter(|(_, frame)| shows_callers || frame.role == Role::Sampled)
-            .flat_map(|(frame, _)| names.chain(frame))
-            .any(|location| pattern.matches(names.function(location.function)));
-        (!matches).then(|| {
+        (self.args.shows_callers() && !profile.runs().any(|run| run.call_stacks))
+            .then(|| "the recording has no call stacks; record with -g to get them".into())
+    }
+
+    /// A warning for each `--symbol` that chooses nothing.
+    fn unmatched_symbols(&self) -> impl Iterator<Item = String> + use<'a> {
+        let (names, shows_callers) = (self.report.names, self.args.shows_callers());
+        let is_unmatched = move |text: &&String| {
+            let pattern = SymbolPattern::any_of(std::slice::from_ref(text));
+            !(names.profile().frames.iter())
+                .filter(|(_, frame)| shows_callers || frame.role == Role::Sampled)
+                .flat_map(|(frame, _)| names.chain(frame))
+                .any(|location| pattern.matches(names.function(location.function)))
+        };
+        self.args.symbol.iter().filter(is_unmatched).map(|text| {
             format!("no sampled function matches '{text}'; use a whole name, ^PREFIX or SUFFIX$")
         })
     }

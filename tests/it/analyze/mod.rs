@@ -64,6 +64,7 @@ fn filters_choose_samples() {
         ("--module LIBCOPY.so", "copy:libcopy.so=14 unknown:libcopy.so=5"),
         ("-e ld_spec", "solve=10"),
         ("--symbol COPY", "copy:libcopy.so=14"),
+        ("-s copy -s parse", "parse=20 copy:libcopy.so=14"),
         ("-s se$ --sample-display-row 1", "parse=20"),
         ("--sample-display-long --sample-display-row 1", "solve(int)=60"),
     ] {
@@ -81,7 +82,10 @@ fn a_filter_that_can_match_nothing_lists_what_there_is() {
     assert!(error("-e faults").contains("it has: cycle, ld_spec"));
     assert!(error("--time 2..1").contains("must end after it begins"));
     assert!(report(&folder, "--time 1h..")["warnings"].to_string().contains("passes the filters"));
-    assert!(report(&folder, "-s olv")["warnings"].to_string().contains("no sampled function"));
+    let warnings = report(&folder, "-s olv -s parse")["warnings"].to_string();
+    assert!(
+        warnings.contains("no sampled function matches 'olv'") && !warnings.contains("'parse'")
+    );
 }
 
 #[test]
@@ -142,6 +146,7 @@ fn control_characters_never_reach_the_terminal() {
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert!(text.contains("]0;x"), "{flags}: {text}");
         assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{flags}: {text:?}");
+        assert!(!text.lines().any(|line| line.contains("2J") && !line.contains("]0;x")), "{text}");
     }
 }
 

@@ -91,6 +91,16 @@ fn each_has_a_row_with_or_without_lines_and_when_cloned() {
 }
 
 #[test]
+fn a_functions_name_chooses_the_compilers_copies_of_it() {
+    let Some(bench) = Bench::new() else { return };
+    bench.shell("gcc -O2 -fno-ipa-icf a.c b.c -o app");
+    bench.record("wperf.data", "./app 300 500");
+    let rows = bench.rows("-s work");
+    assert!(rows.starts_with("work.") && rows.ends_with(" (b.c) 500"), "{rows}");
+    assert_eq!(bench.rows("-s ork$"), rows);
+}
+
+#[test]
 fn they_are_summed_where_any_recording_cannot_tell_them_apart() {
     let Some(bench) = Bench::new() else { return };
     bench.shell("gcc -g a.c b.c -o app; mkdir bare; strip -g app -o bare/app; cp bare/app renamed");

@@ -4,6 +4,7 @@
 use rustc_hash::FxHashMap;
 use wperf_profile::ModuleId;
 
+use crate::copy_marks::without_copy_marks;
 use crate::namesakes::with_home;
 use crate::{FunctionId, Names};
 
@@ -44,28 +45,4 @@ pub fn suffix(names: &Names, module: ModuleId) -> String {
     let module = names.profile().modules[module].name();
     let module = module.find(".so.").map_or(module, |at| &module[..at + ".so".len()]);
     if module.is_empty() { String::new() } else { format!(":{module}") }
-}
-
-/// `solve` for `solve.isra.0.cold`. Go and Java have dots in their names, so marks must be whole.
-fn without_copy_marks(mut name: &str) -> &str {
-    const NUMBERED: [&str; 6] = ["llvm", "constprop", "isra", "part", "lto_priv", "cold"];
-    fn numbered(name: &str) -> Option<&str> {
-        let (rest, number) = name.rsplit_once('.')?;
-        let (rest, mark) = rest.rsplit_once('.')?;
-        (number.bytes().all(|byte| byte.is_ascii_digit()) && NUMBERED.contains(&mark))
-            .then_some(rest)
-    }
-    while let Some(rest) = name.strip_suffix(".cold").or_else(|| numbered(name)) {
-        name = rest;
-    }
-    // LLVM numbers the `static` functions whose names clash when it joins files.
-    let renumbered = name.split_once('.').filter(|(_, number)| number.parse::<u32>().is_ok());
-    renumbered.map_or(name, |(plain, _)| plain)
-}
-
-#[test]
-fn only_whole_marks_are_removed() {
-    let names = ["f.isra.0.cold", "f.part.1.constprop.2", "main.coldStart", "a.part.b"];
-    assert_eq!(names.map(without_copy_marks), ["f", "f", "main.coldStart", "a.part.b"]);
-    assert_eq!(["f.12", "pkg.init.1"].map(without_copy_marks), ["f", "pkg.init.1"]);
 }
