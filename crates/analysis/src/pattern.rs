@@ -15,7 +15,12 @@ struct Alternative {
 }
 
 impl SymbolPattern {
-    /// Matches what any of `patterns` does. Any text is a pattern.
+    /// Any text is a pattern.
+    pub fn new(pattern: &str) -> Self {
+        Self(vec![Alternative::new(pattern)])
+    }
+
+    /// Matches what any of `patterns` does.
     pub fn any_of(patterns: &[String]) -> Self {
         Self(patterns.iter().map(|pattern| Alternative::new(pattern)).collect())
     }

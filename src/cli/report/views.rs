@@ -21,16 +21,11 @@ pub struct Printer<'a> {
     pub warnings: Vec<String>,
 }
 
-impl<'a> Printer<'a> {
+impl Printer<'_> {
     pub fn print(mut self, overview: &mut Overview) -> Result<()> {
         let Report { names, max_rows, symbol, .. } = *self.report;
         let selection = Selection { names, code: self.code, max_rows, symbol };
-        match self.why_empty() {
-            None if self.report.unfiltered_samples > 0 => {
-                self.warnings.extend(self.unmatched_symbols());
-            }
-            reason => self.warnings.extend(reason),
-        }
+        self.warnings.extend(self.why_empty());
         if self.args.shows_callers() && self.args.disassemble {
             self.warnings
                 .push("this view has no instructions; leave out --view to see them".into());
@@ -102,32 +97,31 @@ impl<'a> Printer<'a> {
     }
 
     /// Why the report has less in it than the user expects.
-    fn why_empty(&self) -> Option<String> {
+    fn why_empty(&self) -> Vec<String> {
         let Report { names, tally, unfiltered_samples, .. } = *self.report;
         let profile = names.profile();
         if unfiltered_samples == 0 {
             // A back end knows better why, and has said so.
-            return profile.warnings.is_empty().then(|| "the recording holds no samples".into());
+            let is_unexplained = profile.warnings.is_empty();
+            return Vec::from_iter(is_unexplained.then(|| "the recording holds no samples".into()));
         }
         if tally.sample_count() == 0 {
-            return Some(format!("none of the {unfiltered_samples} samples passes the filters"));
+            return vec![format!("none of the {unfiltered_samples} samples passes the filters")];
         }
-        (self.args.shows_callers() && !profile.runs().any(|run| run.call_stacks))
-            .then(|| "the recording has no call stacks; record with -g to get them".into())
-    }
-
-    /// A warning for each `--symbol` that chooses nothing.
-    fn unmatched_symbols(&self) -> impl Iterator<Item = String> + use<'a> {
-        let (names, shows_callers) = (self.report.names, self.args.shows_callers());
-        let is_unmatched = move |text: &&String| {
-            let pattern = SymbolPattern::any_of(std::slice::from_ref(text));
-            !(names.profile().frames.iter())
+        let shows_callers = self.args.shows_callers();
+        if shows_callers && !profile.runs().any(|run| run.call_stacks) {
+            return vec!["the recording has no call stacks; record with -g to get them".into()];
+        }
+        let is_unmatched = |text: &&String| {
+            let pattern = SymbolPattern::new(text);
+            !(profile.frames.iter())
                 .filter(|(_, frame)| shows_callers || frame.role == Role::Sampled)
                 .flat_map(|(frame, _)| names.chain(frame))
                 .any(|location| pattern.matches(names.function(location.function)))
         };
-        self.args.symbol.iter().filter(is_unmatched).map(|text| {
+        let warning = |text| {
             format!("no sampled function matches '{text}'; use a whole name, ^PREFIX or SUFFIX$")
-        })
+        };
+        self.args.symbol.iter().filter(is_unmatched).map(warning).collect()
     }
 }
