@@ -1,13 +1,14 @@
 //! What the sampler remembers of a thread.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use wperf_profile::unwind::Registers;
 
 use super::activity::Accounted;
+use crate::linux::procfs::Stat;
 use crate::linux::timer::overflows::CpuClock;
 use crate::linux::timer::registers::RegisterFile;
-use crate::linux::timer::thread::{Schedstat, ThreadFiles, Wait};
+use crate::linux::timer::thread::{Schedstat, ThreadFiles, Wait, is_signal_target};
 
 /// What is known of a thread between ticks.
 pub struct Thread {
@@ -30,8 +31,6 @@ pub struct Thread {
     pub(super) moved: Instant,
     /// Whether it has run since the run began.
     pub(super) has_moved: bool,
-    /// A moment after which it began, unless that was before the run.
-    pub(super) began: Option<Instant>,
     /// How many other threads its process has.
     pub(super) siblings: u64,
     pub(super) is_signal_target: bool,
@@ -73,8 +72,29 @@ impl Thread {
         self.siblings
     }
 
-    pub fn age(&self) -> Option<Duration> {
-        self.began.map(|began| began.elapsed())
+    /// How many threads its process has now.
+    pub fn count_threads(&mut self) -> Option<u64> {
+        let stat = self.files.stat().ok()?;
+        self.note_siblings(&stat);
+        Some(stat.threads)
+    }
+
+    pub(super) fn note_siblings(&mut self, stat: &Stat) {
+        self.siblings = stat.threads.saturating_sub(1);
+        // One that has had children may have another by the time that it stops.
+        self.is_signal_target =
+            self.is_signal_target && stat.threads > 1 || is_signal_target(self.pid, self.tid, stat);
+    }
+
+    pub fn is_visited(&self, since: Instant) -> bool {
+        self.visited.is_some_and(|visited| visited >= since)
+    }
+
+    /// Allows for timeslices that we cause, so that its wait is still taken for the same one.
+    pub fn expect_timeslices(&mut self, count: u64) {
+        if let Some((_, most)) = &mut self.sampled_wait {
+            *most += count;
+        }
     }
 
     /// See [`crate::linux::timer::thread::is_signal_target`].
@@ -99,5 +119,6 @@ impl Thread {
         let registers = file.registers();
         let wait = Wait { pc: registers.pc, sp: registers.sp, call: Some(file.system_call()) };
         self.stopped_wait = Some((wait, Box::new(registers)));
+        self.expect_timeslices(1);
     }
 }

@@ -20,7 +20,7 @@ use super::reason::Objects;
 use super::registers::RegisterFile;
 use super::replay::{Callers, Message, SampleHeader, ThreadState};
 use super::syscall::StopCost;
-use super::thread::{Schedstat, ThreadFiles, Wait, is_signal_target};
+use super::thread::{Schedstat, ThreadFiles, Wait};
 use crate::linux::pipeline::MessageSender;
 use crate::linux::sys;
 use crate::sampling::{CallGraph, Request};
@@ -107,7 +107,6 @@ impl<'a> ThreadSampler<'a> {
             visited: after,
             moved: Instant::now(),
             has_moved: after.is_some(),
-            began: after,
             siblings: 0,
             is_signal_target: false,
             local_stops: FIRST_LOCAL_STOPS,
@@ -146,10 +145,8 @@ impl<'a> ThreadSampler<'a> {
                 return Next::Nothing;
             }
         };
-        (thread.core, thread.siblings) = (stat.core, stat.threads.saturating_sub(1));
-        // One that has had children may have another by the time that it stops.
-        thread.is_signal_target = thread.is_signal_target && stat.threads > 1
-            || is_signal_target(thread.pid, thread.tid, &stat);
+        thread.core = stat.core;
+        thread.note_siblings(&stat);
         if thread.name != stat.name {
             // An exec renames the thread.
             self.mappings.entry(thread.pid).or_default().expire();

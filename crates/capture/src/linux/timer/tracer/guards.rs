@@ -5,13 +5,15 @@
 //! such a signal target is stopped, the threads that could be in those calls are guarded.
 
 use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
 use std::time::{Duration, Instant};
 
-use super::{Followed, Tracer};
+use super::{Followed, SETTLING_TIME, Tracer};
 use crate::linux::timer::process::Memory;
 use crate::linux::timer::ptrace;
 use crate::linux::timer::registers::RegisterFile;
 use crate::linux::timer::sampler::Thread;
+use crate::linux::timer::syscall::StopCost;
 use crate::linux::timer::thread;
 use crate::linux::timer::timeout::Timeout;
 use crate::linux::timer::tracee::{Asleep, Tracee, YOUNG_WAIT};
@@ -19,8 +21,12 @@ use crate::linux::timer::tracee::{Asleep, Tracee, YOUNG_WAIT};
 /// The stops that a guarded thread may make between ticks. One that makes few calls stays guarded,
 /// so its waits need no restart. One that makes many is let go, so it is not slowed.
 const SPARE_STOPS: u32 = 12;
-/// Until this age, a thread has not shown which calls it makes.
-const NEW_THREAD: Duration = Duration::from_millis(50);
+/// The stops that keep a woken thread guarded until its wait ends: for us, into the call, and out.
+const WAIT_STOPS: u32 = 3;
+/// How many threads that were never seen in a vulnerable call are woken for a guard on one tick.
+const WAKES_PER_TICK: u32 = 4;
+/// How often the threads are counted again, in a process that keeps starting more.
+const GUARD_ROUNDS: u32 = 4;
 
 /// What is known of a thread's need for a guard.
 #[derive(Default)]
@@ -29,6 +35,8 @@ pub struct Guard {
     is_vulnerable: bool,
     /// When it last ran before a wait that needs no guard, or that no guard could repair.
     passed_over: Option<Instant>,
+    /// For a signal target, how many threads its process had when they were last guarded.
+    guarded_threads: u64,
 }
 
 /// What a thread is doing, as far as guarding it goes.
@@ -36,6 +44,8 @@ enum Need {
     None,
     /// It may enter a vulnerable call at any moment.
     Soon,
+    /// It may do so after its wait, which a stop does not disturb.
+    AfterWait,
     /// It is in one.
     Now(Timeout, Option<Asleep>),
 }
@@ -49,7 +59,7 @@ impl Guard {
                 && file.system_call().timeout(tid, memory).is_some();
     }
 
-    fn need(&mut self, tid: u32, thread: &Thread) -> Need {
+    fn need(&mut self, tid: u32, thread: &Thread, is_target: bool) -> Need {
         if self.passed_over == Some(thread.moved()) && thread.is_unmoved() {
             return Need::None;
         }
@@ -71,11 +81,17 @@ impl Guard {
                 sleep_count.map(|sleep_count| Asleep { seen, since, sleep_count }),
             );
         }
-        let may_follow = self.is_vulnerable || thread.age().is_some_and(|age| age < NEW_THREAD);
         // A stop does nothing to a wait for a page or a disk, which is also short.
-        let is_brief = || thread.files().stat().is_ok_and(|stat| stat.state != 'S');
-        if may_follow && wait.call.is_some_and(|call| call.is_resumed_by_kernel()) || is_brief() {
+        if thread.files().stat().is_ok_and(|stat| stat.state != 'S') {
             return Need::Soon;
+        }
+        // That state may be of a later wait.
+        if thread.files().wait().is_ok_and(|now| now != Some(wait)) {
+            return Need::Soon;
+        }
+        let is_harmless = call.is_some_and(|call| call.stop_cost(tid) == StopCost::None);
+        if is_harmless && (self.is_vulnerable || !is_target) {
+            return if self.is_vulnerable { Need::Soon } else { Need::AfterWait };
         }
         self.passed_over = Some(thread.moved());
         Need::None
@@ -97,10 +113,26 @@ impl Tracer<'_> {
         if targets.len() == 2 || !targets.insert(target) {
             return;
         }
-        let known = self.threads.values().filter(|it| it.thread.pid() == pid).count();
-        if self.threads.get(&target).is_some_and(|it| it.thread.siblings() + 1 != known as u64) {
-            self.add_threads(pid, Some(self.scanned));
+        // Each thread that is woken may delay us, while the target starts more.
+        let mut guarded = 1;
+        for _ in 0..GUARD_ROUNDS {
+            let Some(Followed { thread, guard, .. }) = self.threads.get_mut(&target) else { break };
+            let Some(count) = thread.count_threads().filter(|&it| it != guarded) else { break };
+            let has_grown = std::mem::replace(&mut guard.guarded_threads, count) < count;
+            let known = self.threads.values().filter(|it| it.thread.pid() == pid).count();
+            if count != known as u64 {
+                self.add_threads(pid, Some(self.scanned));
+            }
+            self.guard_siblings(pid, target);
+            guarded = count;
+            if has_grown {
+                // More are likely. With a new timeslice, we keep the core from the count to the stop.
+                std::thread::sleep(Duration::from_nanos(SETTLING_TIME));
+            }
         }
+    }
+
+    fn guard_siblings(&mut self, pid: u32, target: u32) {
         let others =
             self.threads.iter().filter(|&(&tid, it)| it.thread.pid() == pid && tid != target);
         // A signal target's own stop lets signals in, so those come last.
@@ -114,14 +146,19 @@ impl Tracer<'_> {
 
     fn guard(&mut self, pid: u32, tid: u32, is_target: bool) -> Option<()> {
         let Followed { thread, guard, .. } = self.threads.get_mut(&tid)?;
-        let mut asleep = None;
+        let (mut asleep, mut may_wake, mut spare_stops) = (None, true, 0);
         if !self.traced.contains_key(&tid) {
-            let mut may_wake = true;
-            match guard.need(tid, thread) {
+            match guard.need(tid, thread, is_target) {
                 Need::None => return None,
                 // Guarding it would let in more signals than it keeps out.
                 Need::Soon if is_target && !guard.is_vulnerable => return None,
                 Need::Soon => {}
+                Need::AfterWait if self.wakes == WAKES_PER_TICK => return None,
+                Need::AfterWait => {
+                    (self.wakes, spare_stops) = (self.wakes + 1, WAIT_STOPS);
+                    // Once woken, it would be sampled as running.
+                    self.visit(tid);
+                }
                 Need::Now(timeout, found) => {
                     // Once we have left, nothing ends a restarted wait on time.
                     let is_young = thread.has_moved() && found?.since.elapsed() <= YOUNG_WAIT;
@@ -129,13 +166,18 @@ impl Tracer<'_> {
                     asleep = found;
                 }
             }
+        }
+        let Followed { thread, guard, .. } = self.threads.get_mut(&tid)?;
+        if let Entry::Vacant(entry) = self.traced.entry(tid) {
             ptrace::seize(tid).ok()?;
             let is_stopping = may_wake && ptrace::interrupt(tid).is_ok();
-            self.traced.entry(tid).or_insert(Tracee::new(pid)).is_stopping = is_stopping;
+            entry.insert(Tracee::new(pid)).is_stopping = is_stopping;
+            thread.expect_timeslices(if is_stopping { 2 } else { 0 });
         }
         let tracee = self.traced.get_mut(&tid)?;
         tracee.is_guarded |= !is_target || guard.is_vulnerable;
-        tracee.spare_stops = if guard.is_vulnerable { SPARE_STOPS } else { 0 };
+        let spare_stops = if guard.is_vulnerable { SPARE_STOPS } else { spare_stops };
+        tracee.spare_stops = tracee.spare_stops.max(spare_stops);
         tracee.asleep = tracee.asleep.or(asleep);
         Some(())
     }

@@ -30,6 +30,9 @@ pub struct Tracer<'a> {
     is_launched: bool,
     /// By process, the signal targets whose siblings have been guarded on this tick.
     guarded: FxHashMap<u32, BTreeSet<u32>>,
+    /// When this tick began, and how many threads it has woken only to guard them.
+    ticked: Instant,
+    wakes: u32,
     scanned: Instant,
     next_scan: Instant,
 }
@@ -43,10 +46,18 @@ struct Followed {
 impl<'a> Tracer<'a> {
     /// Begins to follow the threads of `subject`, which were started at `launched`, if by us.
     pub fn new(sampler: ThreadSampler<'a>, subject: &Subject, launched: Option<Instant>) -> Self {
-        let (threads, traced, guarded) = Default::default();
-        let (now, is_launched) = (Instant::now(), launched.is_some());
-        let mut tracer =
-            Self { sampler, threads, traced, is_launched, guarded, scanned: now, next_scan: now };
+        let now = Instant::now();
+        let mut tracer = Self {
+            sampler,
+            threads: FxHashMap::default(),
+            traced: FxHashMap::default(),
+            is_launched: launched.is_some(),
+            guarded: FxHashMap::default(),
+            ticked: now,
+            wakes: 0,
+            scanned: now,
+            next_scan: now,
+        };
         tracer.find_threads(subject, launched);
         tracer
     }
@@ -57,6 +68,7 @@ impl<'a> Tracer<'a> {
             self.find_threads(subject, Some(self.scanned));
         }
         self.guarded.clear();
+        (self.ticked, self.wakes) = (Instant::now(), 0);
         let mut by_core = BTreeMap::<u32, Vec<u32>>::new();
         for tid in Vec::from_iter(self.threads.keys().copied()) {
             let core = self.threads[&tid].thread.core_to_visit();
@@ -88,7 +100,7 @@ impl<'a> Tracer<'a> {
             self.traced.remove(&tid);
         }
         let tracee = self.traced.get(&tid);
-        if tracee.is_some_and(|tracee| tracee.is_sample_due) {
+        if tracee.is_some_and(|tracee| tracee.is_sample_due) || thread.is_visited(self.ticked) {
             return;
         }
         match self.sampler.visit(thread, tracee.is_some()) {
@@ -96,7 +108,8 @@ impl<'a> Tracer<'a> {
             Next::Forget => _ = self.threads.remove(&tid),
             Next::Stop => {
                 let pid = thread.pid();
-                if thread.is_signal_target() {
+                // The first thread may have started another since it was looked at.
+                if tid == pid || thread.is_signal_target() {
                     self.guard_process(pid, tid);
                 }
                 match self.stop(pid, tid) {
@@ -174,6 +187,9 @@ impl<'a> Tracer<'a> {
         let returned = self.threads.get_mut(&tid).map_or(&mut forgotten, |it| &mut it.returned);
         if tracee.resume(&stop, returned) {
             self.traced.insert(tid, tracee);
+        } else {
+            // The next stop of a signal target must guard it anew.
+            self.guarded.remove(&tracee.pid);
         }
     }
 
