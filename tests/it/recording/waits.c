@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,6 +95,17 @@ APART void *crowd(void *unused) {
     return unused;
 }
 
+static inline __attribute__((always_inline)) void work(long steps) {
+    for (volatile long step = 0; step < steps; step++) {}
+}
+
+// Two threads on one core yield to each other after each piece of work.
+APART void *in_turns(void *unused) {
+    while (now(CLOCK_THREAD_CPUTIME_ID) < 1000000000)
+        for (int turn = 0; turn < 100; turn++) work(2000), sched_yield();
+    return unused;
+}
+
 APART void *listen_for_ever(void *unused) {
     struct epoll_event event;
     for (int set = epoll_create1(0);;)
@@ -117,6 +129,10 @@ int main(int count, char **words) {
         }
         while (!waitpid(-1, NULL, WNOHANG)) spin(5);
         return interruptions != 0;
+    } else if (!strcmp(words[1], "dense")) {
+        for (int at = 0; at < 2; at++) pthread_create(&threads[at], NULL, in_turns, NULL);
+        for (int at = 0; at < 2; at++) pthread_join(threads[at], NULL);
+        spin(1000);
     } else if (!strcmp(words[1], "fault")) {
         return fault_slowly();
     } else if (!strcmp(words[1], "brief")) {

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 use wperf_testkit::{compile, run, skip, workspace};
 
-use super::rig::{Report, Rig, Running, eventually};
+use super::rig::{Report, Rig, Running, eventually, is_root};
 use crate::support::{failure, json};
 
 const RECORD: &str = "record --off-cpu --view waits --json";
@@ -200,6 +200,25 @@ fn waits_too_short_to_read_keep_their_time_and_say_where_others_like_them_were()
     assert!(count(missed) + count(place(&view, "doze")) > 2700, "{view:#}");
     let likely = &missed["sampled"][0];
     assert_eq!((&likely["stack"][0], &likely["kind"]), (&"doze".into(), &"sleep".into()));
+}
+
+#[test]
+fn dense_switches_lower_the_clocks_rate_for_a_time_and_leave_its_shares() {
+    let Some(rig) = with_program(Rig::new()) else { return };
+    if !is_root() {
+        return skip("root, to sample the kernel's part of each switch").unwrap_or(());
+    }
+    let mut record = rig.wperf("record -q --off-cpu -k -e cpu-clock -c 0 -- ./waits dense");
+    let stderr = String::from_utf8(record.output().unwrap().stderr).unwrap();
+    assert!(stderr.contains("sampled 100 times a second"), "{stderr}");
+    let cost = |measure: &str, function: &str| -> f64 {
+        let folded = run(&mut rig.wperf(&format!("export -f folded --by {measure} -o -")));
+        let stacks = folded.lines().filter(|line| line.contains(function));
+        stacks.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    };
+    assert_near(cost("weight", ";in_turns"), 2e9, 10.0, &stderr);
+    assert_near(cost("weight", ";spin"), 1e9, 10.0, &stderr);
+    assert!(cost("samples", ";spin") > 500.0, "{stderr}");
 }
 
 #[test]

@@ -66,7 +66,8 @@ impl Drain<'_, '_> {
             Some(early) => early,
             None => self.until(self.request.timeout.map(|it| self.subject.began() + it), rings)?,
         };
-        self.sampled().try_for_each(EventFd::disable)?;
+        let slow_clocks = self.events.slow_clocks.iter().map(Opened::switch);
+        self.sampled().chain(slow_clocks).try_for_each(EventFd::disable)?;
         self.spe.as_deref_mut().map_or(Ok(()), Session::stop)?;
         self.watcher.as_mut().map_or(Ok(()), Watcher::end)?;
         Ok((ending, self.subject.outcome(ending)))

@@ -14,6 +14,8 @@ use crate::linux::{SamplingError, Subject};
 
 /// How many times to look for threads that began while we opened events on the others.
 const MAX_SCANS: usize = 4;
+/// The rate of a clock's slow copy, whose period is at least that of any kernel's tick.
+pub const SLOW_FREQUENCY: u64 = 100;
 
 /// The open events of a run.
 #[derive(Default)]
@@ -22,6 +24,8 @@ pub struct Events {
     pub sampled: Vec<Opened>,
     /// See [`twin`].
     pub twins: Vec<Opened>,
+    /// The clocks again, at [`SLOW_FREQUENCY`].
+    pub slow_clocks: Vec<Opened>,
     /// Those of a [`WaitPlan`].
     pub switches: Vec<EventFd>,
     pub switch_stacks: Vec<EventFd>,
@@ -56,6 +60,7 @@ pub struct EventSetup<'a> {
     pub sideband: Attr,
     pub rings: &'a Rings,
     pub waits: Option<&'a (WaitPlan, WaitRings)>,
+    pub has_slow_clocks: bool,
     /// Whether the target's exec enables the sideband, and the samples.
     pub sideband_on_exec: bool,
     pub samples_on_exec: bool,
@@ -105,6 +110,12 @@ impl Events {
                 let twin = Variant { attr: twin::of(variant.attr), ..variant.clone() };
                 let twins = open_groups(&twin, thread, *samples_on_exec, &rings.twins)?;
                 self.twins.extend(twins.into_iter().map(opened));
+                if setup.has_slow_clocks && event.is_clock_faster_than(SLOW_FREQUENCY) {
+                    let mut slow = variant.clone();
+                    slow.attr.sample_freq = SLOW_FREQUENCY;
+                    let clocks = open_groups(&slow, thread, false, &rings.samples)?;
+                    self.slow_clocks.extend(clocks.into_iter().map(opened));
+                }
             }
         }
         if let Some((plan, rings)) = setup.waits {

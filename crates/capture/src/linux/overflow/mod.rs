@@ -28,7 +28,7 @@ use self::drain::Drain;
 use self::events::{EventSetup, Events, Opened};
 use self::off_cpu::{WaitReplay, Watcher};
 use self::plan::{Planned, Template};
-use self::replay::{RecordReplay, SampledEvent};
+use self::replay::{EventCopy, RecordReplay, SampledEvent};
 use self::rings::Rings;
 use self::spool::Spools;
 use self::wait_events::{WaitPlan, WaitRings};
@@ -104,6 +104,7 @@ impl OverflowSampler {
             sideband: template.sideband(spe_plan.is_some()),
             rings: &rings,
             waits: waits.as_ref(),
+            has_slow_clocks: request.off_cpu && request.frequency.is_none(),
             sideband_on_exec: matches!(request.target, Target::Launch(_)),
             samples_on_exec,
         };
@@ -154,20 +155,27 @@ impl OverflowSampler {
     fn sampled_events(&self, profile: &mut Profile) -> io::Result<FxHashMap<u64, SampledEvent>> {
         let events = self.planned.iter().map(|it| profile.events.intern(it.event.clone()));
         let events = Vec::from_iter(events);
-        let by_id = |opened: &Opened, is_twin| {
+        let by_id = |opened: &Opened, copy| {
             let planned = &self.planned[opened.planned];
             // The shape of its samples is the same on every PMU.
             let attr = planned.variants[0].attr;
             let sampled_event = SampledEvent {
                 event: events[opened.planned],
-                layout: plan::layout_of(&if is_twin { twin::of(attr) } else { attr }),
+                layout: plan::layout_of(&if copy == EventCopy::Twin {
+                    twin::of(attr)
+                } else {
+                    attr
+                }),
                 period: if let Rate::Period(period) = planned.event.rate { period } else { 1 },
-                is_twin,
+                copy,
             };
             Ok((opened.fd.id()?, sampled_event))
         };
-        let twins = self.events.twins.iter().map(|opened| by_id(opened, true));
-        self.events.sampled.iter().map(|opened| by_id(opened, false)).chain(twins).collect()
+        let Events { sampled, twins, slow_clocks, .. } = &self.events;
+        let copies =
+            [(sampled, EventCopy::Usual), (twins, EventCopy::Twin), (slow_clocks, EventCopy::Slow)];
+        let all = copies.into_iter().flat_map(|(all, copy)| all.iter().map(move |it| (it, copy)));
+        all.map(|(opened, copy)| by_id(opened, copy)).collect()
     }
 }
 

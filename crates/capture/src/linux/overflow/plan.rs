@@ -54,6 +54,12 @@ impl Planned {
         }
     }
 
+    /// Whether it is a clock that is sampled over `frequency` times a second.
+    pub fn is_clock_faster_than(&self, frequency: u64) -> bool {
+        self.event.unit == WeightUnit::Nanoseconds
+            && matches!(self.event.rate, Rate::Frequency(own) if own > frequency)
+    }
+
     /// Whether `core` has the event.
     pub fn is_on(&self, core: u32) -> bool {
         self.variants.iter().any(|variant| variant.is_on(core))

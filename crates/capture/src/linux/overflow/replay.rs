@@ -51,8 +51,18 @@ pub struct SampledEvent {
     pub layout: Layout,
     /// The weight of a sample that does not carry its own.
     pub period: u64,
+    pub copy: EventCopy,
+}
+
+/// Which of the kernel's events for a planned one took a sample.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum EventCopy {
+    #[default]
+    Usual,
     /// See [`twin`](super::twin).
-    pub is_twin: bool,
+    Twin,
+    /// A clock at [`SLOW_FREQUENCY`](super::events::SLOW_FREQUENCY).
+    Slow,
 }
 
 /// What the queue holds. A record is a range of its round's bytes.
@@ -85,11 +95,11 @@ struct OpenedEvents {
     common: Layout,
     by_id: FxHashMap<u64, SampledEvent>,
     /// Where two copies of an event may be on one thread: the ID that it is sampled through, for
-    /// each event or twin, and core.
+    /// each event, kind of copy and core.
     chosen_ids: Option<FxHashMap<u32, ChosenIds>>,
 }
 
-type ChosenIds = FxHashMap<(EventId, bool, Option<u32>), u64>;
+type ChosenIds = FxHashMap<(EventId, EventCopy, Option<u32>), u64>;
 
 impl RecordReplay {
     pub fn new(
@@ -178,6 +188,7 @@ impl RecordReplay {
     fn enqueue_waits(&mut self, round: WaitRound) {
         let Some(waits) = &mut self.waits else { return };
         (waits.lost, waits.denied) = (waits.lost + round.lost, waits.denied + round.denied);
+        waits.slowed += round.slowed;
         let stacks = Rc::new(round.stacks);
         for (_, range) in compact::records(&stacks).filter(|(it, _)| it.kind == kind::SAMPLE) {
             let time = self.events.common.time_of(&stacks[range.clone()]).unwrap_or(0);
@@ -279,9 +290,8 @@ impl OpenedEvents {
         else {
             return false;
         };
-        let is_twin = self.by_id.get(&id).is_some_and(|it| it.is_twin);
-        *chosen.entry(task.tid).or_default().entry((event, is_twin, sample.core)).or_insert(id)
-            != id
+        let copy = self.by_id.get(&id).map(|it| it.copy).unwrap_or_default();
+        *chosen.entry(task.tid).or_default().entry((event, copy, sample.core)).or_insert(id) != id
     }
 }
 

@@ -5,6 +5,7 @@
 //! thread was in one wait all the while. A user who may sample the kernel also gets a stack at each
 //! switch and wake-up, as long as those are few enough to cost little.
 
+mod clock_rate;
 mod replay;
 mod watcher;
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::rc::Rc;
+use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wperf_formats::perf::{Header, Layout, Record};
@@ -10,6 +11,7 @@ use wperf_profile::unwind::{Registers, StackCopy};
 use wperf_profile::{Arch, Code, Diagnostic, EventId, RuntimeAddress, WaitKind};
 use wperf_trace::{RawSample, Scheduling, Task, TraceEvent, Tracker, UserState};
 
+use super::clock_rate;
 use crate::linux::overflow::wait_events::WaitPlan;
 use crate::linux::perf_event::bindings;
 use crate::linux::timer::reason::{Object, ObjectNames};
@@ -81,6 +83,7 @@ pub struct WaitReplay {
     names: ObjectNames,
     pub lost: u64,
     pub denied: u64,
+    pub slowed: Duration,
 }
 
 impl WaitReplay {
@@ -97,6 +100,7 @@ impl WaitReplay {
             names: ObjectNames::default(),
             lost: 0,
             denied: 0,
+            slowed: Duration::ZERO,
         }
     }
 
@@ -214,7 +218,7 @@ impl WaitReplay {
                 self.denied
             ))
         });
-        lost.into_iter().chain(denied)
+        [lost, denied, clock_rate::warning(self.slowed)].into_iter().flatten()
     }
 }
 

@@ -8,6 +8,7 @@ use wperf_formats::perf::{Layout, Record, kind};
 use wperf_profile::unwind::Registers;
 use wperf_trace::Task;
 
+use super::clock_rate::ClockRate;
 use super::replay::{Observation, Reading, Switch};
 use crate::linux::overflow::compact;
 use crate::linux::overflow::events::Events;
@@ -42,6 +43,8 @@ pub struct WaitRound {
     pub lost: u64,
     /// How many waits this user was not allowed to read.
     pub denied: u64,
+    /// For how long the clocks ran at their slow rate.
+    pub slowed: Duration,
     copied_bytes: usize,
 }
 
@@ -71,6 +74,7 @@ pub struct Watcher<'a> {
     /// How many more stacks the kernel may copy, and whether it is doing so.
     allowance: f64,
     is_copying: bool,
+    clock_rate: ClockRate,
 }
 
 impl<'a> Watcher<'a> {
@@ -90,6 +94,7 @@ impl<'a> Watcher<'a> {
             interval: TICK,
             allowance: STACK_LIMITS.1,
             is_copying: true,
+            clock_rate: ClockRate::new(),
         }
     }
 
@@ -128,11 +133,15 @@ impl<'a> Watcher<'a> {
     }
 
     pub fn tick(&mut self) -> io::Result<()> {
-        let seconds = std::mem::replace(&mut self.ticked, Instant::now()).elapsed().as_secs_f64();
+        let elapsed = std::mem::replace(&mut self.ticked, Instant::now()).elapsed();
+        let seconds = elapsed.as_secs_f64();
         let (switches, stacks) = self.drain();
         self.read_blocked(MAX_READING);
         let is_busy = switches as f64 > BUSY_SWITCHES_PER_SECOND * seconds.max(TICK.as_secs_f64());
         self.interval = if is_busy { BUSY_TICK } else { TICK };
+        if self.clock_rate.adjust(is_busy, self.events)? {
+            self.round.slowed += elapsed;
+        }
         self.limit_stacks(stacks, seconds)
     }
 
