@@ -91,6 +91,19 @@ fn a_line_costs_its_time_in_the_kernel() {
 }
 
 #[test]
+fn a_wait_is_at_the_scripts_line_and_a_lock_is_told_from_a_join() {
+    for python in [debian(), tool("cpython3.14/bin/python3")].into_iter().flatten() {
+        let rig = rig();
+        let mut record = rig.wperf("record --managed --off-cpu --view waits --");
+        let view = run(record.arg(python).args(["workload.py", "contended"]));
+        for (comment, kind) in [("lock", " lock "), ("join", " condition ")] {
+            let place = format!("  contended:[python] ({}", line(comment));
+            assert!(view.lines().any(|it| it.contains(&place) && it.contains(kind)), "{view}");
+        }
+    }
+}
+
+#[test]
 fn a_killed_recorder_keeps_the_lines_of_an_attached_programs_threads() {
     let (Some(python), rig) = (debian(), rig()) else { return };
     let target = rig.start(Command::new(python).args(["workload.py", "forever"]));

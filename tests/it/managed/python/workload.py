@@ -72,6 +72,16 @@ def family():
     callback()
 
 
+def contended():
+    lock = threading.Lock()
+    lock.acquire()
+    threading.Timer(0.3, lock.release).start()
+    lock.acquire()  # lock
+    thread = threading.Thread(target=time.sleep, args=[0.3])
+    thread.start()
+    thread.join()  # join
+
+
 def waiting():
     sys.stdin.read()  # waiting
 
