@@ -1,7 +1,9 @@
 //! Python's frames, beside py-spy's.
 
-use std::fs;
+use std::panic::resume_unwind;
+use std::path::PathBuf;
 use std::process::Command;
+use std::{fs, thread};
 
 use anyhow::{Result, ensure};
 
@@ -14,21 +16,25 @@ use crate::toolchain;
 const ROUNDS: usize = 41;
 /// py-spy falls behind at higher rates when it unwinds native frames.
 const HERTZ: u32 = 100;
+/// py-spy stops deep native stacks for longest, which at higher rates changes the shares that there
+/// are to find. The repeats give about 5,000 samples.
+const SHARES_HERTZ: u32 = 40;
+const SHARES_REPEATS: &str = "1600";
 const FUNCTIONS: [&str; 3] = ["load_tree", "compare_texts", "render_tree"];
 
-/// Does fixed work in the standard library, and writes the seconds that each function took.
+/// Repeats some work in the standard library, and writes the seconds that each function took.
 const WORK: &str = "
-import argparse, ast, difflib, time
+import argparse, ast, difflib, sys, time
 text = open(argparse.__file__).read()
 def load_tree(_): return ast.parse(text)
 def render_tree(tree): return ast.unparse(tree)
 def compare_texts(other): return list(difflib.unified_diff(text.split(), other.split()))
 seconds, result = dict.fromkeys([load_tree, render_tree, compare_texts], 0), None
-for function in [*seconds] * 8:
+for function in [*seconds] * int(sys.argv[1]):
     start = time.perf_counter()
     result = function(result)
     seconds[function] += time.perf_counter() - start
-open('work.time', 'w').writelines(f'{it.__name__} {seconds[it]}\\n' for it in seconds)
+open(sys.argv[2], 'w').writelines(f'{it.__name__} {seconds[it]}\\n' for it in seconds)
 ";
 
 pub fn python(rig: &Rig) -> Result<()> {
@@ -37,48 +43,76 @@ pub fn python(rig: &Rig) -> Result<()> {
         toolchain::run(Command::new("python3").args(install).arg(folder))
     })?;
     fs::write(rig.folder.join("work.py"), WORK)?;
-    let work = ["/usr/bin/python3", "work.py"];
-    let flags = format!("record -q --managed -F {HERTZ} --data work.data --");
-    let mut ours = rig.wperf(&flags);
-    let mut peer = rig.program(&[&folder.join("bin/py-spy").to_string_lossy()]);
-    peer.args(format!("record --native -r {HERTZ} -f raw -o work.folded --").split(' '));
-    ours.args(work);
-    peer.args(work);
+    let tools = Tools { rig, py_spy: folder.join("bin/py-spy") };
+    slowdown(&tools)?;
+    shares(&tools)
+}
 
-    let mut ways = [rig.program(&work), ours, peer];
-    let (mut times, mut folded) = ([const { Vec::new() }; 3], [String::new(), String::new()]);
-    let mut own_clocks = [const { String::new() }; 3];
-    for _ in 0..ROUNDS {
-        for ((command, times), clock) in ways.iter_mut().zip(&mut times).zip(&mut own_clocks) {
-            let time = rig.folder.join("work.time");
-            fs::write(&time, "")?;
-            // py-spy may report a failure when its child exits first, so the time is the proof.
-            command.output()?;
-            let written = fs::read_to_string(time)?;
-            ensure!(!written.is_empty(), "{command:?} did not run the program");
-            times.push(FUNCTIONS.iter().map(|it| cost(&written, it)).sum::<f64>());
-            *clock += &written;
-        }
-        folded[0] +=
-            &once(&mut rig.wperf("export work.data --format folded --by weight -o -"))?.stdout;
-        folded[1] += &fs::read_to_string(rig.folder.join("work.folded"))?;
+struct Tools<'a> {
+    rig: &'a Rig,
+    py_spy: PathBuf,
+}
+
+impl Tools<'_> {
+    /// The work alone, under wperf and under py-spy. Each writes its times to the named file.
+    fn ways(&self, hertz: u32, repeats: &str) -> [(&'static str, Command); 3] {
+        let ours = self.rig.wperf(&format!("record -q --managed -F {hertz} --data work.data --"));
+        let mut peer = self.rig.program(&[&self.py_spy.to_string_lossy()]);
+        peer.args(format!("record --native -r {hertz} -f raw -o work.folded --").split(' '));
+        let ways = [("alone", self.rig.program(&["env"])), ("ours", ours), ("peer", peer)];
+        ways.map(|(name, mut command)| {
+            command.args(["/usr/bin/python3", "work.py", repeats, name]);
+            (name, command)
+        })
     }
-    for function in FUNCTIONS {
-        let [ours, peer] = [0, 1].map(|tool| {
-            let [sampled, timed] =
-                [&folded[tool], &own_clocks[tool + 1]].map(|it| share(it, function));
-            format!("{sampled:.1}% ({timed:.1}% by the program's clock)")
-        });
-        state(&format!("Share of `{function}`, against py-spy's"), ours, peer);
+
+    /// Runs one of those, and returns the times that it wrote.
+    fn run(&self, (name, command): &mut (&str, Command)) -> Result<String> {
+        let times = self.rig.folder.join(*name);
+        fs::write(&times, "")?;
+        // py-spy may report a failure when its child exits first, so the times are the proof.
+        command.output()?;
+        let written = fs::read_to_string(times)?;
+        ensure!(!written.is_empty(), "{command:?} did not run the program");
+        Ok(written)
+    }
+}
+
+fn slowdown(tools: &Tools) -> Result<()> {
+    let (mut ways, mut times) = (tools.ways(HERTZ, "8"), [const { Vec::new() }; 3]);
+    for _ in 0..ROUNDS {
+        for (way, times) in ways.iter_mut().zip(&mut times) {
+            let written = tools.run(way)?;
+            times.push(FUNCTIONS.iter().map(|it| cost(&written, it)).sum::<f64>());
+        }
     }
     let [ours, peer] = [1, 2].map(|way| slowdowns(&times[way], &times[0])[ROUNDS / 2]);
     let job = format!("Slowdown of Python at {HERTZ} Hz, against `py-spy record --native`");
     state(&job, format!("{ours:+.1}%"), format!("{peer:+.1}%"));
     ensure!(ours <= peer / 2.0, "that is over half of py-spy's slowdown");
-    // py-spy stops deep native stacks for longest, which changes the shares that there are to find.
-    let error = |tool: usize, it| share(&folded[tool], it) - share(&own_clocks[tool + 1], it);
-    let agree = FUNCTIONS.into_iter().all(|it| (error(0, it) - error(1, it)).abs() <= 3.0);
-    ensure!(agree, "a share is over 3 points from py-spy's, allowing for the program's clock");
+    Ok(())
+}
+
+/// The tools run side by side, since the machine's load changes the shares too.
+fn shares(tools: &Tools) -> Result<()> {
+    let [_, mut ours, mut peer] = tools.ways(SHARES_HERTZ, SHARES_REPEATS);
+    let clocks = thread::scope(|scope| {
+        let peer = scope.spawn(|| tools.run(&mut peer));
+        [tools.run(&mut ours), peer.join().unwrap_or_else(|panic| resume_unwind(panic))]
+    });
+    let [our_clock, peer_clock] = clocks;
+    let export = once(&mut tools.rig.wperf("export work.data --format folded --by weight -o -"))?;
+    let ours = (export.stdout, our_clock?);
+    let peer = (fs::read_to_string(tools.rig.folder.join("work.folded"))?, peer_clock?);
+    for function in FUNCTIONS {
+        let [ours, peer] = [&ours, &peer].map(|(folded, clock)| {
+            let [sampled, timed] = [folded, clock].map(|it| share(it, function));
+            format!("{sampled:.1}% ({timed:.1}% by the program's clock)")
+        });
+        state(&format!("Share of `{function}` at {SHARES_HERTZ} Hz, against py-spy's"), ours, peer);
+    }
+    let agrees = |function| (share(&ours.0, function) - share(&peer.0, function)).abs() <= 3.0;
+    ensure!(FUNCTIONS.into_iter().all(agrees), "a share is over 3 points from py-spy's");
     Ok(())
 }
 
