@@ -29,6 +29,24 @@ pub fn crash(story: &mut Story) {
     story.profile.run.outcome.ending = Some(Ending::Signalled(11));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_wait_at_the_end_of_perfs_target_counts_as_elapsed_time() {
+    let (Some(perf), folder) = (wperf_testkit::program("perf"), scratch()) else { return };
+    let folder = folder.path();
+    for (side, seconds) in [("short", "0.2"), ("long", "0.9")] {
+        fs::create_dir(folder.join(side)).unwrap();
+        for run in 1..=3 {
+            let flags = format!("record -q -N -B --no-bpf-event -e cpu-clock:u -o {side}/{run}");
+            let mut record = std::process::Command::new(&perf);
+            record.current_dir(folder).args(flags.split(' ')).args(["--", "sleep", seconds]);
+            wperf_testkit::run(&mut record);
+        }
+    }
+    let (status, _, messages) = gate(folder, "short", "long");
+    assert!(status == 3 && messages.contains("elapsed"), "{messages}");
+}
+
 #[test]
 fn an_incomplete_run_on_either_side_is_named_and_cannot_pass() {
     let folder = scratch();

@@ -13,6 +13,9 @@ pub(super) struct Target {
     has_begun: bool,
     name: String,
     has_program: bool,
+    /// The times of its first exec, and of the last exit of one of its threads.
+    launched: Option<u64>,
+    exited: Option<u64>,
 }
 
 impl Target {
@@ -22,16 +25,29 @@ impl Target {
         self.has_begun = self.pid.is_some();
     }
 
-    pub fn comm(&mut self, comm: &Comm) {
+    pub fn comm(&mut self, comm: &Comm, time: Option<u64>) {
         if *self.pid.get_or_insert(comm.pid) != comm.pid {
             self.is_one_of_many |= !self.has_begun;
             return;
         }
+        self.launched = self.launched.or(time.filter(|_| comm.is_exec));
         // Kernels before 3.16 do not mark an exec.
         let was_recorder = matches!(&*self.name, "" | "perf" | "perf-exec" | "simpleperf");
         if comm.is_exec || was_recorder && comm.pid == comm.tid {
             (self.name, self.has_program) = (comm.name.to_string(), false);
         }
+    }
+
+    pub fn exit(&mut self, pid: u32, time: Option<u64>) {
+        self.exited = self.exited.max(time.filter(|_| self.pid == Some(pid)));
+    }
+
+    /// How long the run took, given the times of its first and last samples. A program that waits
+    /// at its start or end has no samples there.
+    pub fn elapsed(&self, samples: Option<(u64, u64)>) -> Option<u64> {
+        let (first, last) = samples.unzip();
+        let first = first.into_iter().chain(self.launched).min()?;
+        last.max(self.exited)?.checked_sub(first)
     }
 
     /// Notes that `pid` maps a file of code, and says whether that is the target's program.
