@@ -5,7 +5,7 @@ use std::ops::BitOr;
 
 use rustc_hash::FxHashMap;
 use wperf_profile::symbols::Detail;
-use wperf_profile::{Branch, EventId, Profile, Sample, SampleSink, ThreadId};
+use wperf_profile::{Branch, EventId, Profile, Sample, SampleSink, StackSum, ThreadId, Wanted};
 
 use crate::activity::Activity;
 use crate::cost::Cost;
@@ -140,9 +140,22 @@ impl SampleSink for Aggregates {
         needed.try_for_each(|(_, sink)| sink.accept(profile, samples))
     }
 
-    fn needs_operations(&self) -> bool {
-        let Needs { memory, branches, sharing, samples, .. } = self.needs;
-        memory || branches || sharing || samples
+    fn wants(&self, profile: &Profile) -> Wanted {
+        let Needs { detail, callers, memory, branches, sharing, samples, .. } = self.needs;
+        let is_only_tally = self.needs == Needs { detail, callers, ..Needs::default() };
+        if branches || samples {
+            Wanted::Operations
+        } else if memory || sharing {
+            Wanted::MemoryOperations
+        } else if is_only_tally && !profile.run.system_wide {
+            Wanted::Sums
+        } else {
+            Wanted::Samples
+        }
+    }
+
+    fn accept_sums(&mut self, profile: &Profile, sums: &[StackSum]) {
+        self.tally.accept_sums(profile, sums);
     }
 
     fn accept_branches(&mut self, profile: &Profile, branches: &[Branch]) {

@@ -1,8 +1,10 @@
 //! What a set of samples adds up to.
 
+use std::hash::Hash;
 use std::iter::Sum;
 use std::ops::AddAssign;
 
+use rustc_hash::FxHashMap;
 use wperf_profile::Sample;
 
 /// What a set of samples adds up to. Costs are ordered by weight first, as shares are by weight.
@@ -36,6 +38,15 @@ impl AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
         self.weight = self.weight.saturating_add(other.weight);
         self.samples += other.samples;
+    }
+}
+
+/// Adds `more` to the sum under `key`. Most keys are there already, and for those `entry` is slower.
+#[inline(always)]
+pub(crate) fn add_to<K: Eq + Hash, V: AddAssign>(sums: &mut FxHashMap<K, V>, key: K, more: V) {
+    match sums.get_mut(&key) {
+        Some(sum) => *sum += more,
+        None => _ = sums.insert(key, more),
     }
 }
 

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use wperf_profile::text::printable;
 use wperf_profile::{
-    Branch, Code, Diagnostic, Event, EventKind, Module, Profile, Sample, SampleSink, TableId,
-    Thread, operation,
+    Branch, Code, Diagnostic, Event, EventKind, Module, Profile, Sample, SampleSink, StackSum,
+    TableId, Thread, Wanted, operation,
 };
 
 /// How many of the possible names a message lists.
@@ -292,7 +292,17 @@ impl SampleSink for Filtered<'_> {
         self.next.accept(profile, &self.batch)
     }
 
-    fn needs_operations(&self) -> bool {
-        self.filter.spe.is_some() || self.next.needs_operations()
+    fn wants(&self, profile: &Profile) -> Wanted {
+        let own = match self.filter {
+            filter if filter.is_empty() => Wanted::Sums,
+            Filter { spe: None, .. } => Wanted::Samples,
+            Filter { spe: Some(_), .. } => Wanted::Operations,
+        };
+        own.max(self.next.wants(profile))
+    }
+
+    fn accept_sums(&mut self, profile: &Profile, sums: &[StackSum]) {
+        self.seen += sums.iter().map(|sum| sum.samples).sum::<u64>();
+        self.next.accept_sums(profile, sums);
     }
 }

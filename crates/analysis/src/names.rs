@@ -1,7 +1,6 @@
 //! The function and line of each frame, as reports name them.
 
 use indexmap::IndexMap;
-use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use wperf_profile::symbols::{self, Code, InlineFrame, SourceFile, SourceLine, Span};
 use wperf_profile::{
@@ -10,8 +9,6 @@ use wperf_profile::{
 
 use crate::namesakes::{self, Definition, Distinction, qualified};
 
-/// Fewer than this are not worth starting threads for.
-const FRAMES_PER_TASK: usize = 8192;
 const UNKNOWN: &str = "unknown";
 const CUT: &str = "[cut stack]";
 
@@ -168,13 +165,16 @@ impl<'p> Names<'p> {
         }
         let functions = functions.into_values().collect();
         let names = Self { profile, naming, functions, modules, spans: vec![], owners: vec![] };
-        let resolve = |index| {
-            let frame = profile.frames[FrameId::from_index(index)];
-            let span = names.span(frame.module, frame.offset);
-            (span, names.innermost(frame.module, span).function)
-        };
-        let frames = (0..profile.frames.len()).into_par_iter().with_min_len(FRAMES_PER_TASK);
-        let (spans, owners) = frames.map(resolve).unzip();
+        // In order of address, each look-up finds in the cache what the one before it read.
+        let frames = profile.frames.iter().map(|(id, frame)| (frame.module, frame.offset, id));
+        let mut frames = Vec::from_iter(frames);
+        frames.sort_unstable();
+        let (mut spans, mut owners) = (vec![None; frames.len()], vec![FunctionId(0); frames.len()]);
+        for (module, offset, id) in frames {
+            let span = names.span(module, offset);
+            (spans[id.index()], owners[id.index()]) =
+                (span, names.innermost(module, span).function);
+        }
         Self { spans, owners, ..names }
     }
 

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use wperf_profile::{StackId, TableId};
 
 use crate::Cost;
+use crate::cost::add_to;
 
 /// The cost of each stack of one event.
 #[derive(Clone, Debug)]
@@ -26,7 +27,7 @@ impl StackCosts {
                 }
                 costs[stack.index()] += cost;
             }
-            Self::Sparse(costs) => *costs.entry(stack).or_default() += cost,
+            Self::Sparse(costs) => add_to(costs, stack, cost),
         }
     }
 

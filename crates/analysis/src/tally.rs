@@ -6,7 +6,7 @@ use std::io;
 use rustc_hash::FxHashMap;
 use wperf_profile::{
     Caller, EventId, EventKind, FrameId, Profile, Rate, RuntimeAddress, Sample, SampleSink,
-    StackId, TableId, WeightUnit,
+    StackId, StackSum, TableId, WeightUnit,
 };
 
 use crate::Cost;
@@ -101,10 +101,8 @@ impl Tally {
     pub fn sample_count(&self) -> u64 {
         self.events.iter().map(|event| event.total.samples).sum()
     }
-}
 
-impl SampleSink for Tally {
-    fn accept(&mut self, profile: &Profile, samples: &[Sample]) -> io::Result<()> {
+    fn add_new_events(&mut self, profile: &Profile) {
         let known = self.events.len();
         self.events.extend((known..profile.events.len()).map(|index| EventTally {
             event: EventId::from_index(index),
@@ -115,6 +113,21 @@ impl SampleSink for Tally {
             },
             addresses: FxHashMap::default(),
         }));
+    }
+}
+
+impl SampleSink for Tally {
+    fn accept_sums(&mut self, profile: &Profile, sums: &[StackSum]) {
+        self.add_new_events(profile);
+        for &StackSum { event, stack, samples, weight } in sums {
+            let event = &mut self.events[event.index()];
+            event.total += Cost { weight, samples };
+            event.stacks.add(stack, Cost { weight, samples });
+        }
+    }
+
+    fn accept(&mut self, profile: &Profile, samples: &[Sample]) -> io::Result<()> {
+        self.add_new_events(profile);
         for sample in samples {
             let event = &mut self.events[sample.event.index()];
             event.total += Cost::of(sample);
@@ -146,6 +159,14 @@ impl EventTally {
             leaves[profile.stacks[stack].frame.index()] += cost;
         }
         stack_costs::sampled(&leaves).collect()
+    }
+
+    /// Whether some set of stacks has a share of the samples that is two points off its share by weight.
+    pub fn has_uneven_weights(&self) -> bool {
+        let excess = |cost: Cost| {
+            100.0 * cost.samples as f64 / self.total.samples as f64 - cost.percent_of(self.total)
+        };
+        self.stacks.iter().map(|(_, cost)| excess(cost).max(0.0)).sum::<f64>() > 2.0
     }
 
     /// The period that was asked for, else the mean period, else 0.

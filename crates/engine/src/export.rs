@@ -5,14 +5,12 @@ use std::path::Path;
 
 use wperf_analysis::document::Document;
 use wperf_analysis::{
-    CallTree, Caveats, Cost, EventTally, Filter, Filtered, Names, Naming, Needs, Tally, WholeEvent,
-    call_paths, caveats,
+    CallTree, Caveats, Filter, Filtered, Names, Naming, Needs, Tally, WholeEvent, call_paths,
+    caveats,
 };
 use wperf_profile::format::Writer;
 use wperf_profile::symbols::Detail;
-use wperf_profile::{
-    Code, Diagnostic, EventKind, Profile as Model, Rate, Sample, SampleSink, WeightUnit,
-};
+use wperf_profile::{Code, Diagnostic, Profile as Model, Rate, Sample, SampleSink, WeightUnit};
 pub use wperf_render::export::Measure;
 use wperf_render::export::{self as render, OneEvent};
 
@@ -219,25 +217,16 @@ fn format_limits(
     if format == Format::PerfData {
         limits.extend(wperf_formats::perf::write::warning(model, samples));
     }
-    let is_time = matches!(first.kind, EventKind::WallClock | EventKind::OffCpu);
     let counts_samples = match format {
         Format::Folded => options.measure == Measure::Samples,
-        Format::Speedscope => options.measure == Measure::Samples && !is_time,
+        Format::Speedscope => options.measure == Measure::Samples && !first.includes_waiting(),
         _ => false,
     };
     let periods_vary = first.unit == WeightUnit::Events && matches!(first.rate, Rate::Frequency(_));
-    if counts_samples && (periods_vary || shares_differ(&events[0].tally)) {
+    if counts_samples && (periods_vary || events[0].tally.has_uneven_weights()) {
         limits.push(render::PERIODS_VARY.into());
     }
     limits.into_iter().map(|message| Code::FormatLimit.with(message)).collect()
-}
-
-/// Whether some set of stacks has a share of the samples that is two points off its share by weight.
-fn shares_differ(tally: &EventTally) -> bool {
-    let excess = |cost: Cost| {
-        100.0 * cost.samples as f64 / tally.total.samples as f64 - cost.percent_of(tally.total)
-    };
-    tally.stacks.iter().map(|(_, cost)| excess(cost).max(0.0)).sum::<f64>() > 2.0
 }
 
 /// Writes the samples that `read` passes to its sink, and then the model that it returns.

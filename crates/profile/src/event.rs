@@ -19,6 +19,12 @@ pub struct Event {
 }
 
 impl Event {
+    /// Whether its time includes waiting, so that it must not pass for time on a CPU.
+    pub fn includes_waiting(&self) -> bool {
+        matches!(self.kind, EventKind::WallClock | EventKind::OffCpu)
+            && self.unit == WeightUnit::Nanoseconds
+    }
+
     /// An ordinary event of which only the name is known.
     pub fn named(name: impl Into<String>) -> Self {
         Self { name: name.into(), ..Self::default() }

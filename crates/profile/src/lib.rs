@@ -42,7 +42,7 @@ pub use operation::Operation;
 pub use profile::Profile;
 pub use run::{Arch, Cpu, Ending, Host, Losses, Outcome, Run};
 pub use sample::{Process, Sample, Thread};
-pub use sink::SampleSink;
+pub use sink::{SampleSink, StackSum, Wanted};
 pub use stack::{Caller, Frame, Role, Stack, StackEnd};
 pub use symbols::ModuleSymbols;
 pub use table::{EventId, FrameId, ModuleId, ProcessId, StackId, Table, TableId, ThreadId};

@@ -214,7 +214,7 @@ pub struct CodeBlock {
 }
 
 impl CodeBlock {
-    fn len(&self) -> u64 {
+    pub(crate) fn len(&self) -> u64 {
         match &self.code {
             Code::Bytes { bytes, .. } => bytes.len() as u64,
             Code::Listing(instructions) => instructions.last().map_or(0, |last| {

@@ -40,7 +40,7 @@ pub use host::{running_kernel, running_vdso};
 pub use locate::{Locator, Progress, Search, Servers};
 pub use names::perf_map;
 pub use source::{NoSourceText, SourceFinder, SourceText, hash_unless_edited};
-pub use symbolize::symbolize;
+pub use symbolize::{prepare_for_code, symbolize};
 pub use unwind::Unwinder;
 pub use variables::Variables;
 

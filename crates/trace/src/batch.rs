@@ -2,7 +2,7 @@
 
 use std::io;
 
-use wperf_profile::{Operation, Profile, Sample, SampleSink};
+use wperf_profile::{Operation, Profile, Sample, SampleSink, StackSum, Wanted};
 
 pub(crate) struct SampleBatch<'s> {
     sink: &'s mut dyn SampleSink,
@@ -34,8 +34,12 @@ impl<'s> SampleBatch<'s> {
         Ok(())
     }
 
-    pub fn needs_operations(&self) -> bool {
-        self.sink.needs_operations()
+    pub fn wants(&self, profile: &Profile) -> Wanted {
+        self.sink.wants(profile)
+    }
+
+    pub fn pass_sums(&mut self, profile: &Profile, sums: &[StackSum]) {
+        self.sink.accept_sums(profile, sums);
     }
 
     /// The sample that was just pushed.

@@ -10,6 +10,7 @@ mod batch;
 mod event;
 mod generated;
 mod interner;
+mod leaf_sums;
 mod managed;
 mod placeholders;
 mod stacks;

@@ -23,6 +23,8 @@ use std::process::ExitCode;
 use super::context::Context;
 
 #[derive(clap::Subcommand)]
+// Building every command's flags would take a tenth of a short run.
+#[command(defer = true)]
 pub enum Command {
     /// Launch a program, sample it, save the recording and report
     Record(record::Args),

@@ -2,6 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::cost::add_to;
+
 /// How often each latency was seen. Hardware counters saturate at 16 bits, which bounds the size.
 #[derive(Clone, Debug, Default)]
 pub struct Latencies {
@@ -26,7 +28,7 @@ impl Latencies {
     /// Notes `count` operations of `cycles` each.
     #[inline]
     pub fn add(&mut self, cycles: u32, count: u64) {
-        *self.counts.entry(cycles).or_default() += count;
+        add_to(&mut self.counts, cycles, count);
         self.total = self.total.saturating_add(count.saturating_mul(cycles.into()));
     }
 

@@ -8,6 +8,7 @@ use wperf_profile::operation::{Class, DataSource, Events, Kind};
 use wperf_profile::{FrameId, Operation, Sample};
 
 use super::{ByInstruction, Figures, Latencies};
+use crate::cost::add_to;
 
 /// The sink of the memory view.
 pub type Memory = ByInstruction<MemoryFigures>;
@@ -109,7 +110,7 @@ impl Figures for MemoryFigures {
             self.latencies.add(cycles, 1);
         }
         if let Some(label) = SourceLabel::of(operation) {
-            *self.sources.entry(label).or_default() += 1;
+            add_to(&mut self.sources, label, 1);
         }
     }
 

@@ -114,7 +114,7 @@ impl Input {
         let mut unpacked = None;
         let is_bare_spe = kind == Kind::BareSpe;
         let decoded: std::result::Result<Profile, Cause> = match kind {
-            Kind::Recording => format::read(&bytes, sink).map_err(Into::into),
+            Kind::Recording => format::read_for(needs.detail, &bytes, sink).map_err(Into::into),
             Kind::PerfData => perf_data::read(&bytes, path, locator, midr, needs.callers, sink),
             Kind::Etl => etl::read(&[&bytes], sink),
             Kind::EtlArchive => etl::read_archive(&bytes, sink).map(|(profile, folder)| {

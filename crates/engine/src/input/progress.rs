@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use wperf_profile::{Branch, Profile, Sample, SampleSink};
+use wperf_profile::{Branch, Profile, Sample, SampleSink, StackSum, Wanted};
 
 /// How often the number of samples is told.
 const STEP: u64 = 1 << 14;
@@ -30,21 +30,32 @@ pub(super) struct Counted<'a> {
     pub count: u64,
 }
 
-impl SampleSink for Counted<'_> {
-    fn accept(&mut self, profile: &Profile, samples: &[Sample]) -> io::Result<()> {
+impl Counted<'_> {
+    fn add(&mut self, samples: u64) {
         let before = self.count;
-        self.count += samples.len() as u64;
+        self.count += samples;
         if before / STEP != self.count / STEP {
             (self.tell)(Reading::Samples(self.count));
         }
+    }
+}
+
+impl SampleSink for Counted<'_> {
+    fn accept(&mut self, profile: &Profile, samples: &[Sample]) -> io::Result<()> {
+        self.add(samples.len() as u64);
         self.sink.accept(profile, samples)
+    }
+
+    fn accept_sums(&mut self, profile: &Profile, sums: &[StackSum]) {
+        self.add(sums.iter().map(|sum| sum.samples).sum());
+        self.sink.accept_sums(profile, sums);
     }
 
     fn accept_branches(&mut self, profile: &Profile, branches: &[Branch]) {
         self.sink.accept_branches(profile, branches);
     }
 
-    fn needs_operations(&self) -> bool {
-        self.sink.needs_operations()
+    fn wants(&self, profile: &Profile) -> Wanted {
+        self.sink.wants(profile)
     }
 }

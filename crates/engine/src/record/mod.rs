@@ -180,6 +180,10 @@ pub fn record(
     stop: &Stop,
     mut on_progress: impl FnMut(Progress) + Send,
 ) -> Result<Recording> {
+    if options.embed_symbols {
+        // It takes no longer than preparing the target does.
+        wperf_symbols::prepare_for_code(wperf_profile::Arch::NATIVE);
+    }
     let backends = options.machine.backends();
     let request = options.request(&*backends.inspector)?;
     let (path, temporary) = destination(options.path.as_deref())?;

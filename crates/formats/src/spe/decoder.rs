@@ -42,6 +42,7 @@ pub struct Decoder {
     carried: Vec<u8>,
     /// The latest run of padding.
     zeros: Range<u64>,
+    drops: u64,
     damage: DamageCounter,
 }
 
@@ -67,6 +68,22 @@ impl Decoder {
         self.start = None;
         self.damage.whole_records += 1;
         Some(&self.record)
+    }
+
+    /// Whether the next byte begins a record, with no padding before it.
+    pub(super) fn is_between_records(&self) -> bool {
+        self.start.is_none() && self.carried.is_empty() && self.zeros.end < self.position
+    }
+
+    /// Passes over a whole record that was read another way.
+    pub(super) fn pass_over_record(&mut self, len: usize) {
+        self.damage.whole_records += 1;
+        self.position += len as u64;
+    }
+
+    /// How often it has dropped a record or ignored a packet.
+    pub(super) fn skips(&self) -> u64 {
+        self.drops + self.damage.unknown_packets
     }
 
     /// Takes packets while none can be cut short. True if it stops because a record is complete.
@@ -214,7 +231,7 @@ impl Decoder {
             None => {}
         }
         self.record.operation = Operation::default();
-        self.damaged = false;
+        (self.damaged, self.drops) = (false, self.drops + 1);
     }
 }
 
@@ -228,7 +245,7 @@ fn top_byte(payload: u64) -> u8 {
     (payload >> 56) as u8
 }
 
-fn privilege(payload: u64) -> Privilege {
+pub(super) fn privilege(payload: u64) -> Privilege {
     Privilege(top_byte(payload))
 }
 
@@ -238,7 +255,7 @@ pub(super) fn is_plausible(payload: u64) -> bool {
 }
 
 /// The top byte of a kernel address is not in the packet.
-fn code_address(payload: u64) -> u64 {
+pub(super) fn code_address(payload: u64) -> u64 {
     let privilege = privilege(payload);
     let is_kernel = privilege.is_non_secure() && matches!(privilege.exception_level(), 1 | 2);
     if is_kernel { payload | !ADDRESS_BITS } else { payload & ADDRESS_BITS }

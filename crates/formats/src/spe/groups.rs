@@ -45,25 +45,32 @@ pub struct RecordContext {
 /// What decides a record's group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct GroupKey {
-    kind: Option<Kind>,
-    events: Events,
+    pub kind: Option<Kind>,
+    /// Those that have labels are all in the lower half.
+    events: u32,
 }
 
 impl GroupKey {
     #[inline(always)]
+    pub fn new(kind: Option<Kind>, events: Events) -> Self {
+        Self { kind, events: events.0 as u32 }
+    }
+
+    #[inline(always)]
     pub fn of(operation: &Operation) -> Self {
-        Self { kind: operation.kind, events: operation.events.unwrap_or_default() }
+        Self::new(operation.kind, operation.events.unwrap_or_default())
     }
 
     /// A form that is quick to hash.
     #[inline(always)]
-    fn packed(self) -> (u16, Events) {
+    fn packed(self) -> u64 {
         let kind = self.kind.map_or(u16::MAX, |it| (it.class as u16) << 8 | u16::from(it.subclass));
-        (kind, self.events)
+        u64::from(kind) << 32 | u64::from(self.events)
     }
 
     fn name(self) -> String {
-        let labels = LABELS.iter().filter(|(event, _)| self.events.intersects(*event));
+        let labels =
+            LABELS.iter().filter(|(event, _)| Events(self.events.into()).intersects(*event));
         let labels: Vec<_> = labels.map(|label| label.1).collect();
         format!("{}/{}", kind_name(self.kind), labels.join("+"))
     }
@@ -72,7 +79,7 @@ impl GroupKey {
 /// Makes the samples of one profile.
 #[derive(Debug, Default)]
 pub struct Groups {
-    events: FxHashMap<(u16, Events), EventId>,
+    events: FxHashMap<u64, EventId>,
 }
 
 impl Groups {

@@ -9,6 +9,7 @@ mod container;
 mod damage;
 mod decoder;
 mod groups;
+mod layouts;
 mod owners;
 mod packet;
 mod pieces;

@@ -18,13 +18,14 @@ pub(super) struct Stream<'a> {
     /// The `MIDR_EL1` of its core or cores, once that has been looked up.
     pub midr: OnceCell<Option<u64>>,
     records: Records,
-    /// How many of those have been given out.
+    /// How many of those have been given out, and how many of their operations.
     used: usize,
+    used_operations: usize,
 }
 
 /// What a stream has to offer.
 pub(super) enum Next<'r> {
-    /// A record, its operation unless those are skipped, and its time if that can be trusted.
+    /// A record, its operation if that is kept, and its time if that can be trusted.
     Due(&'r Summary, Option<&'r Operation>, Option<u64>),
     /// Nothing until after this time, or until there is more data.
     After(u64),
@@ -32,14 +33,15 @@ pub(super) enum Next<'r> {
 
 impl Stream<'_> {
     pub fn new(chunk: &Chunk) -> Self {
-        let (prefetcher, midr, records) = Default::default();
-        Self { core: chunk.core, tid: chunk.tid, announced: 0, prefetcher, midr, records, used: 0 }
+        let (announced, prefetcher, midr, records, used, used_operations) = Default::default();
+        let &Chunk { core, tid, .. } = chunk;
+        Self { core, tid, announced, prefetcher, midr, records, used, used_operations }
     }
 
     /// The next record from before `until`. One with no time is due once it has been announced.
     #[inline(always)]
     pub fn next(&mut self, clock: Option<&Clock>, until: u64) -> Next<'_> {
-        let time_of = |record: &Summary| Some(clock?.nanoseconds(record.timestamp?));
+        let time_of = |record: &Summary| Some(clock?.nanoseconds(record.timestamp()?));
         if self.used == self.records.summaries.len() {
             self.refill();
         }
@@ -58,16 +60,18 @@ impl Stream<'_> {
 
     #[inline(always)]
     fn give(&mut self, time: Option<u64>) -> Next<'_> {
-        let (index, Records { summaries, operations }) = (self.used, &self.records);
+        let summary = &self.records.summaries[self.used];
+        let operation = self.records.operations.get(self.used_operations);
         self.used += 1;
-        Next::Due(&summaries[index], operations.get(index), time)
+        self.used_operations += usize::from(summary.has_operation);
+        Next::Due(summary, operation.filter(|_| summary.has_operation), time)
     }
 
     /// The record after the next.
     fn following(&mut self) -> Option<&Summary> {
         if self.used + 1 == self.records.summaries.len() {
             self.records.keep_last(|records| self.prefetcher.refill(records));
-            self.used = 0;
+            (self.used, self.used_operations) = (0, 0);
         }
         self.records.summaries.get(self.used + 1)
     }
@@ -75,6 +79,6 @@ impl Stream<'_> {
     #[cold]
     fn refill(&mut self) {
         self.prefetcher.refill(&mut self.records);
-        self.used = 0;
+        (self.used, self.used_operations) = (0, 0);
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::thread::Scope;
 
 use rustc_hash::FxHashMap;
-use wperf_profile::{Code, Diagnostic, Operation, Profile};
+use wperf_profile::{Code, Diagnostic, Operation, Profile, Wanted};
 use wperf_trace::{CpuMode, FlatSample, Task, Tracker};
 
 use super::groups::name_source;
@@ -38,9 +38,8 @@ pub struct Trace<'a> {
     groups: Groups,
     owners: Owners,
     flat: Vec<FlatSample>,
-    /// Those of `flat`, unless they are skipped.
-    #[expect(clippy::vec_box, reason = "each goes into a sample as it is")]
-    operations: Vec<Box<Operation>>,
+    /// Parallel to `flat`, as far as the last sample that has one.
+    operations: Vec<Option<Box<Operation>>>,
     truncations: u64,
     collisions: u64,
 }
@@ -56,9 +55,9 @@ impl<'a> Trace<'a> {
         self.idle_until = None;
     }
 
-    /// Leaves the operations out of the samples of the queued streams, which is much quicker.
-    pub(crate) fn skip_operations(&mut self) {
-        self.streams.iter_mut().for_each(|it| it.prefetcher.pieces.skip_operations = true);
+    /// Leaves the other operations out of the samples of the queued streams, which is much quicker.
+    pub(crate) fn keep_only(&mut self, wanted: Wanted) {
+        self.streams.iter_mut().for_each(|it| it.prefetcher.pieces.wanted = wanted);
     }
 
     /// Ends the queueing: from here on the chunks are decoded on a thread of `scope`, which shows
@@ -115,14 +114,15 @@ impl<'a> Trace<'a> {
                     Next::Due(record, operation, time) => (record, operation, time),
                     Next::After(time) => break idle_until = idle_until.min(time),
                 };
-                let task = self.owners.of(record.context, time.is_some(), &origin, tracker);
+                let task = self.owners.of(record.context(), time.is_some(), &origin, tracker);
                 let is_user = task.is_some() && !record.in_kernel;
                 let mode = if is_user { CpuMode::User } else { CpuMode::Kernel };
                 let (address, core) = (record.address, origin.core);
                 if let Some(operation) = operation {
                     let mut operation = tracker.boxed(operation);
                     name_source(&mut operation, midr);
-                    self.operations.push(operation);
+                    self.operations.resize_with(self.flat.len(), || None);
+                    self.operations.push(Some(operation));
                 }
                 let event = self.groups.event(tracker.profile, record.group);
                 self.flat.push(FlatSample { event, address, mode, task, core, time, weight: 1 });
@@ -165,10 +165,9 @@ impl<'a> Trace<'a> {
     }
 }
 
-#[expect(clippy::vec_box, reason = "each goes into a sample as it is")]
 fn emit_flat(
     samples: &mut Vec<FlatSample>,
-    operations: &mut Vec<Box<Operation>>,
+    operations: &mut Vec<Option<Box<Operation>>>,
     tracker: &mut Tracker,
 ) -> io::Result<()> {
     if !samples.is_empty() {

@@ -38,9 +38,11 @@ impl Kind {
     pub const WAITS: Self = Self(14);
     pub const THREAD_SPANS: Self = Self(15);
     pub const CHECKPOINT: Self = Self(16);
+    pub const SUMS: Self = Self(17);
+    pub const CODE: Self = Self(18);
 
     pub fn is_known(self) -> bool {
-        (Self::RUN_INFO.0..=Self::CHECKPOINT.0).contains(&self.0)
+        (Self::RUN_INFO.0..=Self::CODE.0).contains(&self.0)
     }
 
     /// Whether a reader that passed over this kind would give wrong figures.

@@ -73,7 +73,8 @@ impl<'a> Decoder<'a> {
             self.budget.charge_json(json, JsonCost::VALUES)?;
             let mut value = serde_json::from_slice(json).ok()?;
             newer::replace_unknown(kind, &mut value);
-            let parsed = serde_json::from_value(value).ok()?;
+            // Going back to text spares the build a second parser for every type.
+            let parsed = serde_json::from_slice(&serde_json::to_vec(&value).ok()?).ok()?;
             self.has_newer_values.store(true, Ordering::Relaxed);
             Some(parsed)
         })

@@ -37,7 +37,7 @@ pub fn replace_unknown(kind: Kind, json: &mut Value) {
                 json!(Reading::NotSupported)
             });
         }
-        Kind::SYMBOLS => {
+        Kind::SYMBOLS | Kind::CODE => {
             replace::<Detail>(json, "detail", |_| json!(Detail::Code));
             replace::<Option<SourceHash>>(json, "files/*/hash", |_| json!(SourceHash::Outdated));
             replace::<Code>(json, "code/*/code", |_| json!(Code::Listing(Vec::new())));

@@ -10,11 +10,12 @@ use super::decoder::Decoder;
 use super::error::ReadError;
 use super::id_map::IdMap;
 use super::tables::{self, ModuleEntry, RunInfo, StoredCaller};
-use super::{samples, symbols};
+use super::{samples, sums, symbols};
 use crate::counts::Counts;
+use crate::symbols::Detail;
 use crate::{
-    Caller, Code, Frame, ModuleId, Profile, Sample, SampleSink, Stack, TableId, Thread, ThreadSpan,
-    Wait, Waker,
+    Caller, Code, Frame, ModuleId, Profile, Sample, SampleSink, Stack, StackSum, TableId, Thread,
+    ThreadSpan, Wait, Waker, Wanted,
 };
 
 /// How many chunks of samples are decoded side by side. Twice as many are held in memory.
@@ -28,6 +29,15 @@ const BYTES_PER_ENTRY: u64 = 40;
 ///
 /// The profile's tables and symbols are complete before the first sample is passed on.
 pub fn read(bytes: &[u8], sink: &mut dyn SampleSink) -> Result<Profile, ReadError> {
+    read_for(Detail::Code, bytes, sink)
+}
+
+/// The same as [`read`], but it may leave out of the symbols what `detail` does not need.
+pub fn read_for(
+    detail: Detail,
+    bytes: &[u8],
+    sink: &mut dyn SampleSink,
+) -> Result<Profile, ReadError> {
     if !chunk::is_recording(bytes) {
         return Err(ReadError::NotARecording);
     }
@@ -47,7 +57,7 @@ pub fn read(bytes: &[u8], sink: &mut dyn SampleSink) -> Result<Profile, ReadErro
 
     let mut profile = Profile::default();
     let ((ids, modules), symbols) =
-        rayon::join(|| read_tables(&chunks, &mut profile), || symbols::read(&chunks));
+        rayon::join(|| read_tables(&chunks, &mut profile), || symbols::read(&chunks, detail));
     profile
         .symbols
         .extend(symbols.into_iter().filter_map(|(id, all)| Some((modules.get(id)?, all))));
@@ -56,7 +66,12 @@ pub fn read(bytes: &[u8], sink: &mut dyn SampleSink) -> Result<Profile, ReadErro
     chunks.budget.check()?;
     profile.counts.as_ref().map(Counts::check_size).transpose()?;
     let is_finished = chunks.of(Kind::END).any(Chunk::is_intact);
-    let lost_samples = if is_finished || chunks.of(Kind::CHECKPOINT).next().is_none() {
+    let is_whole = is_finished && scan.damaged_bytes == 0 && !*chunks.has_unreadable.get_mut();
+    let may_sum = is_whole && sink.wants(&profile) == Wanted::Sums;
+    let lost_samples = if let Some(sums) = may_sum.then(|| read_sums(&chunks, &ids)).flatten() {
+        sink.accept_sums(&profile, &sums);
+        0
+    } else if is_finished || chunks.of(Kind::CHECKPOINT).next().is_none() {
         read_samples(&chunks, &ids, &profile, sink)?
     } else {
         let mut waits = OpenWaits::read(&chunks, &ids, &mut profile, sink);
@@ -170,6 +185,17 @@ fn read_counts(chunks: &Decoder, profile: &mut Profile) -> u64 {
     let lost = stored.saturating_sub(counts.rounds.len() as u64);
     profile.counts = Some(counts);
     lost
+}
+
+/// What the samples add up to, if the file says so and has every one of them once.
+fn read_sums(chunks: &Decoder, ids: &samples::Ids) -> Option<Vec<StackSum>> {
+    let stored = (chunks.of(Kind::SAMPLES))
+        .try_fold(0, |next, chunk| (chunk.first == next).then(|| chunk.end()))
+        .filter(|&stored| stored == chunks.stated_len(Kind::END))?;
+    let chunk = chunks.of(Kind::SUMS).next()?;
+    let most = u64::from(chunk.count).min(stored);
+    chunks.budget.charge(most * BYTES_PER_ENTRY)?;
+    chunks.decode(chunk, |payload| sums::decode(payload, most as usize, ids, stored))
 }
 
 /// Returns the number of samples that are lost.

@@ -1,12 +1,14 @@
 //! The chunks of symbols: JSON, but for the spans, which are many.
 //!
 //! A symbols chunk has all that is known of a module. While a run goes on, what a runtime adds to
-//! that follows in chunks of more symbols, so that a killed recorder keeps it.
+//! that follows in chunks of more symbols, so that a killed recorder keeps it. Much code goes in a
+//! chunk of its own, which most reports need not inflate.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::mem::take;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -17,11 +19,21 @@ use super::chunk::{self, Chunk, Kind};
 use super::decoder::Decoder;
 use super::tables::entries;
 use super::varint::{self, Cursor};
-use crate::symbols::{CodeBlock, Function, InlineFrame, SourceFile, SourceLine, Span};
+use crate::symbols::{CodeBlock, Detail, Function, InlineFrame, SourceFile, SourceLine, Span};
 use crate::{ModuleId, ModuleOffset, ModuleSymbols, TableId};
 
 /// What a byte of encoded spans can take once decoded.
 const BYTES_PER_SPAN_BYTE: u64 = 16;
+
+/// The bytes of code from which a module's has a chunk of its own.
+const MUCH_CODE: u64 = 1 << 17;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct SeparateCode {
+    code: Vec<CodeBlock>,
+    unnamed_code: Vec<CodeBlock>,
+}
 
 /// What was added to a module's symbols. Its indexes count from the start of the whole.
 #[derive(Default, Serialize, Deserialize)]
@@ -101,8 +113,8 @@ impl SymbolWriter {
         symbols: &ModuleSymbols,
         is_final: bool,
     ) -> io::Result<()> {
-        let payload = encode(symbols, symbols.spans.iter())?;
-        let hash = Some(self.hasher.hash_one(&payload));
+        let (payload, code) = encode_whole(symbols)?;
+        let hash = Some(self.hasher.hash_one((&payload, &code)));
         if self.modules.get(&module).is_some_and(|written| written.hash == hash) {
             return Ok(());
         }
@@ -117,7 +129,8 @@ impl SymbolWriter {
             };
             self.modules.insert(module, written);
         }
-        chunk::put(out, Kind::SYMBOLS, module.index() as u64, 1, &payload)
+        chunk::put(out, Kind::SYMBOLS, module.index() as u64, 1, &payload)?;
+        code.map_or(Ok(()), |code| chunk::put(out, Kind::CODE, module.index() as u64, 1, &code))
     }
 }
 
@@ -129,6 +142,19 @@ impl Written {
             && self.files <= symbols.files.len()
             && self.span_starts.len() <= symbols.spans.len()
     }
+}
+
+/// The payload of a symbols chunk, and that of a code chunk if there is much code.
+fn encode_whole(symbols: &ModuleSymbols) -> io::Result<(Vec<u8>, Option<Vec<u8>>)> {
+    let blocks = symbols.code.iter().chain(&symbols.unnamed_code);
+    let code_len = blocks.map(CodeBlock::len).fold(0, u64::saturating_add);
+    if symbols.detail < Detail::Code || code_len < MUCH_CODE {
+        return Ok((encode(symbols, symbols.spans.iter())?, None));
+    }
+    let mut rest = ModuleSymbols { detail: Detail::Lines, ..symbols.clone() };
+    let (code, unnamed_code) = (take(&mut rest.code), take(&mut rest.unnamed_code));
+    let code = serde_json::to_vec(&SeparateCode { code, unnamed_code })?;
+    Ok((encode(&rest, rest.spans.iter())?, Some(code)))
 }
 
 fn encode<'a>(json: &impl Serialize, spans: impl Iterator<Item = &'a Span>) -> io::Result<Vec<u8>> {
@@ -152,12 +178,15 @@ fn encode<'a>(json: &impl Serialize, spans: impl Iterator<Item = &'a Span>) -> i
 }
 
 /// Each module's symbols, under its ID in the file.
-pub fn read(chunks: &Decoder) -> BTreeMap<u64, ModuleSymbols> {
+pub fn read(chunks: &Decoder, detail: Detail) -> BTreeMap<u64, ModuleSymbols> {
     let mut by_module = BTreeMap::<u64, Vec<&Chunk>>::new();
     for chunk in chunks.all() {
         match (chunk.kind, by_module.entry(chunk.first)) {
             (Kind::SYMBOLS, entry) => entry.or_default().push(chunk),
             (Kind::MORE_SYMBOLS, Entry::Occupied(mut entry)) => entry.get_mut().push(chunk),
+            (Kind::CODE, Entry::Occupied(mut entry)) if detail == Detail::Code => {
+                entry.get_mut().push(chunk)
+            }
             _ => {}
         }
     }
@@ -176,8 +205,19 @@ fn read_module(chunks: &Decoder, own: &[&Chunk]) -> Option<ModuleSymbols> {
         });
         Some((at, symbols?))
     })?;
-    let mut has_grown = false;
-    for chunk in own[at + 1..].iter().take_while(|chunk| chunk.kind == Kind::MORE_SYMBOLS) {
+    let (mut later, mut has_grown) = (&own[at + 1..], false);
+    if let [chunk, rest @ ..] = later
+        && chunk.kind == Kind::CODE
+    {
+        later = rest;
+        if let Some(SeparateCode { code, unnamed_code }) =
+            chunks.decode(chunk, |json| chunks.json(Kind::CODE, json))
+        {
+            symbols = ModuleSymbols { detail: Detail::Code, code, unnamed_code, ..symbols };
+            has_grown = true;
+        }
+    }
+    for chunk in later.iter().take_while(|chunk| chunk.kind == Kind::MORE_SYMBOLS) {
         let Some((more, spans)) = chunks.decode(chunk, |it| decode::<Addition>(chunks, it)) else {
             break;
         };

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::chunk::{self, Kind};
 use super::samples;
+use super::sums::{self, Sums};
 use super::symbols::SymbolWriter;
 use super::tables::{self, ModuleEntry, RunInfo};
 use crate::{Diagnostic, Profile, Sample, SampleSink, TableId};
@@ -22,6 +23,7 @@ pub struct Writer<W> {
     pending: Vec<u8>,
     written: Written,
     symbols: SymbolWriter,
+    sums: Sums,
     sample_count: u64,
 }
 
@@ -48,8 +50,8 @@ impl<W: Write> Writer<W> {
         let mut header = Vec::new();
         chunk::put_file_header(&mut header);
         out.write_all(&header)?;
-        let (pending, written, symbols) = Default::default();
-        Ok(Self { out, pending, written, symbols, sample_count: 0 })
+        let (pending, written, symbols, sums) = Default::default();
+        Ok(Self { out, pending, written, symbols, sums, sample_count: 0 })
     }
 
     /// Ends the recording with the profile's symbols, and gives back the output.
@@ -65,6 +67,10 @@ impl<W: Write> Writer<W> {
         for (module, symbols) in &profile.symbols {
             self.symbols.put_final(&mut self.pending, *module, symbols)?;
             self.flush()?;
+        }
+        if self.sample_count >= sums::LEAST_SAMPLES {
+            let (count, payload) = self.sums.encode();
+            chunk::put(&mut self.pending, Kind::SUMS, 0, count, &payload)?;
         }
         chunk::put(&mut self.pending, Kind::END, self.sample_count, 0, &[])?;
         self.flush()?;
@@ -139,6 +145,7 @@ impl<W: Write + Send> SampleSink for Writer<W> {
             let payload = samples::encode(batch);
             chunk::put(&mut self.pending, Kind::SAMPLES, self.sample_count, batch.len(), &payload)?;
             self.sample_count += batch.len() as u64;
+            self.sums.add(batch);
         }
         self.flush()
     }

@@ -65,6 +65,7 @@ const AMPERE_ONE_CODES: &[(u64, DataSource)] = &[
 
 impl DataSource {
     /// What SPE's data source `code` means on the CPU with this `MIDR_EL1`, if that is known.
+    #[inline]
     pub fn from_spe(code: u64, midr: u64) -> Option<Self> {
         let table = match (midr >> 24 & 0xFF, midr >> 4 & 0xFFF) {
             // Neoverse N1, V1, N2 and V2.

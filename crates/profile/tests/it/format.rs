@@ -64,6 +64,76 @@ fn read(bytes: &[u8]) -> (Profile, Vec<Sample>) {
     (format::read(bytes, &mut samples).unwrap(), samples)
 }
 
+/// Takes sums where the reader has them, and counts how many samples came singly.
+#[derive(Default)]
+struct Summing {
+    sums: std::collections::BTreeMap<(EventId, StackId), (u64, u64)>,
+    singly: usize,
+}
+
+impl SampleSink for Summing {
+    fn accept(&mut self, profile: &Profile, samples: &[Sample]) -> std::io::Result<()> {
+        self.singly += samples.len();
+        for &Sample { event, stack, weight, .. } in samples {
+            self.accept_sums(profile, &[StackSum { event, stack, samples: 1, weight }]);
+        }
+        Ok(())
+    }
+
+    fn wants(&self, _: &Profile) -> Wanted {
+        Wanted::Sums
+    }
+
+    fn accept_sums(&mut self, _: &Profile, sums: &[StackSum]) {
+        for sum in sums {
+            let (samples, weight) = self.sums.entry((sum.event, sum.stack)).or_default();
+            (*samples, *weight) = (*samples + sum.samples, weight.saturating_add(sum.weight));
+        }
+    }
+}
+
+#[test]
+fn a_long_recordings_sums_are_those_of_its_samples_and_stand_in_only_while_it_is_whole() {
+    let (_, profile, samples) = recording();
+    let samples = Vec::from_iter(samples.into_iter().cycle().take(70_000));
+    let mut writer = Writer::new(Vec::new()).unwrap();
+    writer.accept(&profile, &samples).unwrap();
+    let whole = writer.finish(&profile).unwrap();
+    let chunk_at =
+        |nth| memchr::memmem::find_iter(&whole, b"WPCHNK\x9d\x07\0").nth(nth).unwrap() - 1;
+    let mut damaged = whole.clone();
+    damaged[chunk_at(1) + 50] ^= 1;
+    let shortened = [&whole[..chunk_at(1)], &whole[chunk_at(2)..]].concat();
+    for (bytes, singly) in [(&whole, 0), (&damaged, 53_616), (&shortened, 53_616)] {
+        let (mut found, mut expected) = (Summing::default(), Summing::default());
+        let summed = format::read(bytes, &mut found).unwrap();
+        let (profile, samples) = read(bytes);
+        expected.accept(&profile, &samples).unwrap();
+        assert_eq!((found.sums, found.singly, summed.run), (expected.sums, singly, profile.run));
+    }
+}
+
+#[test]
+fn much_code_is_read_only_where_it_is_wanted() {
+    use wperf_profile::symbols::{Code, CodeBlock, Detail};
+
+    let (_, mut profile, _) = recording();
+    let code = Code::Bytes { bytes: vec![0x90; 1 << 17], targets: Vec::new() };
+    let symbols = profile.symbols.values_mut().next().unwrap();
+    symbols.detail = Detail::Code;
+    symbols.code.push(CodeBlock { start: ModuleOffset(0), stated: StatedAddress(0), code });
+    let whole = symbols.clone();
+    let bytes = Writer::new(Vec::new()).unwrap().finish(&profile).unwrap();
+    let without_code = ModuleSymbols { detail: Detail::Lines, code: Vec::new(), ..whole.clone() };
+    for (detail, expected) in [(Detail::Code, whole), (Detail::Lines, without_code)] {
+        let read = format::read_for(detail, &bytes, &mut Vec::new()).unwrap();
+        assert_eq!(
+            (Vec::from_iter(read.symbols.into_values()), read.warnings),
+            (vec![expected], vec![])
+        );
+    }
+}
+
 /// What a sample means, whatever IDs it has.
 fn meaning(profile: &Profile, sample: &Sample) -> String {
     let leaf = profile.leaf(sample.stack);

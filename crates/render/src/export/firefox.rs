@@ -17,8 +17,8 @@ use super::OneEvent;
 const NOMINAL_INTERVAL: u64 = MILLISECOND;
 const MILLISECOND: u64 = 1_000_000;
 
-/// Writes the profile. Every sample counts once, but time that includes waiting goes by its
-/// milliseconds, and shows no use of a CPU.
+/// Writes the profile. A sample counts once, or in mean periods where that would skew the shares.
+/// Time that includes waiting goes by its milliseconds, and shows no use of a CPU.
 pub fn firefox(input: OneEvent, out: &mut dyn Write) -> io::Result<()> {
     let started = Duration::from_nanos(input.names.profile().run.started.unwrap_or(0));
     let interval = interval(input);
@@ -32,6 +32,13 @@ pub fn firefox(input: OneEvent, out: &mut dyn Write) -> io::Result<()> {
     let user = profile.add_category("User", CategoryColor::Yellow);
     let kernel = profile.add_category("Kernel", CategoryColor::Orange);
 
+    let tally = &input.event.tally;
+    let (unit, cpu_time) = match input.includes_waiting() {
+        true => (Some(MILLISECOND), 0),
+        false => {
+            (tally.has_uneven_weights().then(|| tally.total.weight / tally.total.samples), interval)
+        }
+    };
     let start = Timestamp::from_nanos_since_reference(0);
     let mut processes = FxHashMap::default();
     for ((run, thread), samples) in input.by_thread() {
@@ -53,17 +60,15 @@ pub fn firefox(input: OneEvent, out: &mut dyn Write) -> io::Result<()> {
             });
             let time = sample.time.unwrap_or(index.saturating_mul(interval));
             let time = Timestamp::from_nanos_since_reference(time);
-            if input.includes_waiting() {
+            let weight = unit.filter(|&unit| unit > 0).map_or(1, |unit| {
                 // Weights are whole numbers, so what is left over goes to the stack's next sample.
-                let remainder = remainders.entry(sample.stack).or_insert(MILLISECOND / 2);
+                let remainder = remainders.entry(sample.stack).or_insert(unit / 2);
                 let weight = sample.weight.saturating_add(*remainder);
-                *remainder = weight % MILLISECOND;
-                let weight = (weight / MILLISECOND).try_into().unwrap_or(i32::MAX);
-                profile.add_sample(thread, time, stack, CpuDelta::ZERO, weight);
-                continue;
-            }
-            // The viewer's activity graph is drawn from this, and is flat without it.
-            profile.add_sample(thread, time, stack, CpuDelta::from_nanos(interval), 1);
+                *remainder = weight % unit;
+                (weight / unit).try_into().unwrap_or(i32::MAX)
+            });
+            // The viewer's activity graph is drawn from the CPU time, and is flat without it.
+            profile.add_sample(thread, time, stack, CpuDelta::from_nanos(cpu_time), weight);
         }
     }
     Ok(serde_json::to_writer(out, &profile)?)

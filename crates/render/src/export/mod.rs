@@ -12,7 +12,7 @@ mod speedscope;
 
 use indexmap::IndexMap;
 use wperf_analysis::{Cost, Names, WholeEvent};
-use wperf_profile::{EventKind, Sample, Thread, ThreadId, WeightUnit};
+use wperf_profile::{Sample, Thread, ThreadId, WeightUnit};
 
 pub use self::csv::csv;
 pub use self::firefox::firefox;
@@ -66,11 +66,8 @@ impl<'a> OneEvent<'a> {
         self.names.profile().events[self.event.tally.event].unit
     }
 
-    /// Whether the event's time includes waiting, so that it must not pass for time on a CPU.
     fn includes_waiting(&self) -> bool {
-        let kind = self.names.profile().events[self.event.tally.event].kind;
-        matches!(kind, EventKind::WallClock | EventKind::OffCpu)
-            && self.unit() == WeightUnit::Nanoseconds
+        self.names.profile().events[self.event.tally.event].includes_waiting()
     }
 
     fn samples(&self) -> impl Iterator<Item = &'a Sample> {

@@ -13,7 +13,7 @@ use std::panic::{self, AssertUnwindSafe};
 use rayon::prelude::*;
 use wperf_profile::symbols::{Detail, Problem};
 use wperf_profile::{
-    Code, Identity, ModuleId, ModuleKind, ModuleOffset, ModuleSymbols, Profile, Role,
+    Arch, Code, Identity, ModuleId, ModuleKind, ModuleOffset, ModuleSymbols, Profile, Role,
 };
 
 use crate::binary::{Binary, same_build};
@@ -43,12 +43,16 @@ struct Found {
     unchecked: bool,
 }
 
+/// Has other threads do what looking up code for `arch` must begin with.
+pub fn prepare_for_code(arch: Arch) {
+    rayon::spawn(move || crate::disassemble::prepare(arch));
+}
+
 /// Fills `profile.symbols` for every module that has frames. What it holds already is kept,
 /// unless that falls short of `detail` and more is found.
 pub fn symbolize(profile: &mut Profile, locator: &Locator, detail: Detail) {
     if detail >= Detail::Code && !profile.frames.is_empty() {
-        let arch = profile.run.host.arch;
-        rayon::spawn(move || crate::disassemble::prepare(arch));
+        prepare_for_code(profile.run.host.arch);
     }
     let requests = requests(profile, locator, detail);
     let found: Vec<(ModuleId, Found)> = (requests.into_par_iter().with_max_len(1))

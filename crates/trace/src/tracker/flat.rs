@@ -6,12 +6,17 @@
 use std::io;
 
 use wperf_profile::{
-    AddressSpace, Frame, Operation, Role, RuntimeAddress, Sample, StackEnd, StackId, ThreadId,
+    AddressSpace, Caller, Frame, Operation, Role, RuntimeAddress, Sample, StackEnd, StackId,
+    ThreadId, Wanted,
 };
 
 use super::Tracker;
 use crate::event::{FlatSample, RawSample};
+use crate::leaf_sums::LeafKey;
 use crate::stacks::SampleSpaces;
+
+/// The sink gets the sums of this many samples at most, so that it can show progress.
+const MOST_SUMMED: u64 = 1 << 22;
 
 /// What is known of each sample of a run between its steps. It is kept for its allocations.
 #[derive(Default)]
@@ -19,6 +24,7 @@ pub(super) struct FlatRun {
     targets: Vec<FlatSample>,
     places: Vec<(Frame, Option<ThreadId>)>,
     stacks: Vec<StackId>,
+    leaves: Vec<(LeafKey, u64)>,
 }
 
 impl Tracker<'_> {
@@ -29,27 +35,34 @@ impl Tracker<'_> {
     }
 
     /// The same as [`TraceEvent::FlatSamples`](crate::TraceEvent), but it takes `operations`, which
-    /// is empty or has one for each sample.
+    /// are those of the first samples.
     #[inline(never)]
     pub fn flat_samples(
         &mut self,
         samples: &[FlatSample],
-        operations: &mut Vec<Box<Operation>>,
+        operations: &mut Vec<Option<Box<Operation>>>,
     ) -> io::Result<()> {
         if self.stacks.namer.as_ref().is_some_and(|namer| !namer.is_idle()) {
             let mut operations = operations.drain(..);
             return samples.iter().try_for_each(|sample| {
                 self.sample(&RawSample {
-                    operation: operations.next().as_deref(),
+                    operation: operations.next().flatten().as_deref(),
                     ..sample.to_raw()
                 })
             });
+        }
+        if self.wanted() == Wanted::Sums {
+            self.sum_leaves(samples);
+            return Ok(());
         }
         let mut run = std::mem::take(&mut self.flat_run);
         // Only frames get names, and the view of branches needs those of the targets.
         run.targets.clear();
         run.targets.extend(samples.iter().zip(&*operations).filter_map(|(sample, operation)| {
-            Some(FlatSample { address: RuntimeAddress(operation.branch_target?), ..*sample })
+            Some(FlatSample {
+                address: RuntimeAddress(operation.as_ref()?.branch_target?),
+                ..*sample
+            })
         }));
         run.places.clear();
         for samples in [samples, &run.targets] {
@@ -70,13 +83,44 @@ impl Tracker<'_> {
                 core: flat.core,
                 time: flat.time.map(|time| self.since_origin(time)),
                 weight: flat.weight,
-                operation: operations.next(),
+                operation: operations.next().flatten(),
                 ..Sample::new(flat.event, stack)
             };
             self.batch.push(self.profile, sample)?;
         }
         self.flat_run = run;
         Ok(())
+    }
+
+    fn sum_leaves(&mut self, samples: &[FlatSample]) {
+        let mut run = std::mem::take(&mut self.flat_run);
+        run.places.clear();
+        for of_thread in samples.chunk_by(|one, next| one.task == next.task) {
+            self.place(of_thread, &mut run.places);
+        }
+        run.leaves.clear();
+        run.leaves.extend(samples.iter().zip(&run.places).map(|(sample, (leaf, _))| {
+            (LeafKey(leaf.module, leaf.offset, sample.event), sample.weight)
+        }));
+        self.leaf_sums.add(&run.leaves);
+        self.flat_run = run;
+        let times = || samples.iter().filter_map(|sample| sample.time);
+        for time in times().next().into_iter().chain(times().max()) {
+            self.since_origin(time);
+        }
+        if self.leaf_sums.samples > MOST_SUMMED {
+            self.pass_leaf_sums();
+        }
+    }
+
+    pub(super) fn pass_leaf_sums(&mut self) {
+        let Self { profile, leaf_sums, batch, .. } = self;
+        if leaf_sums.samples > 0 {
+            profile.frames.reserve(leaf_sums.len());
+            profile.stacks.reserve(leaf_sums.len());
+            let sums = leaf_sums.take(|leaf| profile.push_frame(Caller::Root, leaf));
+            batch.pass_sums(profile, &sums);
+        }
     }
 
     /// Adds the frame and the thread of each of `samples`, which are all of one task.

@@ -10,13 +10,14 @@ use rustc_hash::FxHashMap;
 use wperf_profile::unwind::Unwinder;
 use wperf_profile::{
     AddressSpace, EventId, Module, ModuleId, ModuleOffset, Placement, Profile, RuntimeAddress,
-    Sample, SampleSink, ThreadId,
+    Sample, SampleSink, ThreadId, Wanted,
 };
 
 use self::flat::FlatRun;
 use crate::batch::SampleBatch;
 use crate::event::{Loss, Mapping, RawSample, Space, Task, TraceEvent};
 use crate::generated::CodeNamer;
+use crate::leaf_sums::LeafSums;
 use crate::placeholders::{Placeholder, Placeholders};
 use crate::stacks::{SampleSpaces, SampledStack, StackBuilder};
 use crate::tasks::Tasks;
@@ -42,6 +43,7 @@ pub struct Tracker<'a> {
     off_cpu: Option<EventId>,
     batch: SampleBatch<'a>,
     flat_run: FlatRun,
+    leaf_sums: LeafSums,
     /// The time that samples count from, and that of the latest.
     span: Option<(u64, u64)>,
 }
@@ -59,7 +61,7 @@ impl<'a> Tracker<'a> {
 
     fn new(profile: &'a mut Profile, batch: SampleBatch<'a>) -> Self {
         let (tasks, kernel, unattributed, running, stacks, span) = Default::default();
-        let (placeholders, waits, off_cpu, flat_run) = Default::default();
+        let (placeholders, waits, off_cpu, flat_run, leaf_sums) = Default::default();
         Self {
             profile,
             tasks,
@@ -72,6 +74,7 @@ impl<'a> Tracker<'a> {
             off_cpu,
             batch,
             flat_run,
+            leaf_sums,
             span,
         }
     }
@@ -88,6 +91,7 @@ impl<'a> Tracker<'a> {
 
     /// Gives generated code its final symbols. No sample may follow.
     pub fn finish_names(&mut self) {
+        self.pass_leaf_sums();
         if let Some(mut namer) = self.stacks.namer.take() {
             namer.finish(self.profile);
         }
@@ -134,15 +138,16 @@ impl<'a> Tracker<'a> {
 
     /// Passes on the samples that are held. With none, the sink still sees the profile.
     pub fn flush(&mut self) -> io::Result<()> {
+        self.pass_leaf_sums();
         if let Some(namer) = &mut self.stacks.namer {
             namer.flush(self.profile);
         }
         self.batch.flush(self.profile)
     }
 
-    /// Whether the sink looks at the samples' operations.
-    pub fn needs_operations(&self) -> bool {
-        self.batch.needs_operations()
+    /// How much the sink looks at of the samples.
+    pub fn wanted(&self) -> Wanted {
+        self.batch.wants(self.profile)
     }
 
     /// The module at `address`, and the place in it.

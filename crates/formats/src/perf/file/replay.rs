@@ -31,8 +31,8 @@ struct FileSession<'m, 'o> {
     options: Options<'o>,
     target: Target,
     is_simpleperf: bool,
-    /// Whether the recorder made the present record up, to describe what was there already.
-    is_synthesized: bool,
+    /// That of the present record. The recorder made one with none up, to describe what was there.
+    time: Option<u64>,
     listed: ListedMappings,
     /// Parallel to the file's events. One that is not expected to have samples gets its ID late.
     events: Vec<(Event, Option<EventId>)>,
@@ -68,8 +68,8 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
             invents_predictions: names.any(|name| name.starts_with("cs_etm/")),
         };
         let mut tracker = Tracker::for_import(profile, sink);
-        if let Some(spe) = dispatcher.spe.as_mut().filter(|_| !tracker.needs_operations()) {
-            spe.skip_operations();
+        if let Some(spe) = dispatcher.spe.as_mut() {
+            spe.keep_only(tracker.wanted());
         }
         if let Some(unwinder) = options.unwinder.take() {
             tracker.set_unwinder(unwinder);
@@ -77,16 +77,9 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
         if let Some(make) = options.namer {
             tracker.set_code_namer(make(listed.list.iter().any(|opened| opened.attr.is_monotonic)));
         }
-        let (target, is_synthesized, listed) = Default::default();
-        let session = FileSession {
-            metadata,
-            options,
-            target,
-            is_simpleperf,
-            is_synthesized,
-            listed,
-            events,
-        };
+        let (target, time, listed) = Default::default();
+        let session =
+            FileSession { metadata, options, target, is_simpleperf, time, listed, events };
         Self { dispatcher, session, tracker }
     }
 
@@ -109,7 +102,7 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
     /// Takes a whole record, and its time if it was ordered by that.
     #[inline]
     pub fn apply(&mut self, time: Option<u64>, bytes: &[u8]) -> io::Result<()> {
-        self.session.is_synthesized = time.is_none();
+        self.session.time = time;
         if time.is_some() {
             self.session.target.begin();
         }
@@ -124,8 +117,8 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
         let (features, span) = (&metadata.features, self.tracker.time_span());
         let profile = &mut *self.tracker.profile;
         target.describe(&features.command_line, &mut profile.run);
-        if let Some((first, last)) = span {
-            profile.run.outcome.wall_time = Some(last - first);
+        profile.run.outcome.wall_time = target.elapsed(span);
+        if let Some((first, _)) = span {
             profile.run.started = features.clock_offset.map(|offset| first.wrapping_add(offset));
         }
         features.simpleperf.add_symbols(profile, options.demangle);
@@ -172,7 +165,7 @@ impl Session for FileSession<'_, '_> {
         }
         let is_code_file = module.kind == ModuleKind::File && mmap.executable;
         mapping.is_main = is_code_file && self.target.maps_program(mmap.pid);
-        let moved = self.is_synthesized.then(|| self.listed.moved_part(&mapping)).flatten();
+        let moved = self.time.is_none().then(|| self.listed.moved_part(&mapping)).flatten();
         tracker.apply(match mapping.module.kind {
             ModuleKind::Jit { .. } => TraceEvent::MapAnonymous(mapping),
             _ => TraceEvent::Map(mapping),
@@ -182,7 +175,8 @@ impl Session for FileSession<'_, '_> {
 
     fn observe(&mut self, record: &Record, tracker: &mut Tracker) -> io::Result<()> {
         match *record {
-            Record::Comm(ref comm) => self.target.comm(comm),
+            Record::Comm(ref comm) => self.target.comm(comm, self.time),
+            Record::Exit(task) => self.target.exit(task.pid, self.time),
             Record::KernelSymbol { start, len, ref name } => {
                 map_kernel_code(start, len.into(), name, tracker)?;
             }
