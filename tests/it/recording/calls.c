@@ -169,6 +169,21 @@ static void siblings(void) {
     reap();
 }
 
+static void *park(void *unused) {
+    for (;;) pause();
+}
+
+// An exec ends the other threads, and waits until their tracer has reaped them.
+static void execs(char **argv) {
+    pthread_t thread;
+    int left = argv[2] ? atoi(argv[2]) : 100;
+    char next[12];
+    pthread_create(&thread, 0, park, 0);
+    for (long end = milliseconds() + 4; milliseconds() < end;) {}
+    sprintf(next, "%d", left - 1);
+    if (left) CHECK(execl(argv[0], argv[0], argv[1], next, NULL) == 0);
+}
+
 // A wait that is old by the time that the file `ready` says to attach.
 static void *older_wait(void *unused) {
     struct epoll_event event;
@@ -299,6 +314,7 @@ int main(int argc, char **argv) {
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     // A wait that never ends must not hang the test.
     if (strcmp(argv[1], "handled")) alarm(50);
+    if (!strcmp(argv[1], "execs")) return execs(argv), 0;
     for (unsigned at = 0; at < SIZE; at++) sent[at] = at * 2654435761u >> 24;
     if (!strcmp(argv[1], "ignored")) ignored();
     else if (!strcmp(argv[1], "transfers")) transfers();

@@ -61,6 +61,11 @@ fn batches_of_messages_and_splices_are_whole() {
 }
 
 #[test]
+fn an_exec_with_a_waiting_thread_goes_through() {
+    assert_unchanged("execs");
+}
+
+#[test]
 fn short_waits_all_time_out() {
     assert_unchanged("waits");
 }

@@ -58,8 +58,13 @@ const NANOSECONDS: u64 = 1_000_000_000;
 /// With less between ticks, the target would spend most of its time stopped.
 const MIN_PERIOD: u64 = 100_000;
 
+/// A tick that lasts this long may be held up by an exec. See [`ptrace::seize`].
+const STALLED_TICK: Duration = Duration::from_millis(20);
+
 /// At the end of a run, how long traced threads have to finish their calls, and then to stop.
 const DETACH_TIMEOUT: Duration = Duration::from_millis(200);
+/// How much longer a transfer has to finish, in a program that outlives the run.
+const TRANSFER_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Which time to sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,20 +111,20 @@ impl TimerSampler {
         mut self,
         sender: MessageSender<Message>,
         stop: &Stop,
-    ) -> Result<(Outcome, Option<Diagnostic>), SamplingError> {
+    ) -> Result<(Outcome, Vec<Diagnostic>), SamplingError> {
         // The end of the tracing thread detaches what is left, so that signals reach it.
         let traced = std::thread::scope(|scope| scope.spawn(|| self.trace(&sender, stop)).join());
-        let (outcome, warning) = traced.unwrap_or_else(|payload| panic::resume_unwind(payload))?;
+        let (outcome, warnings) = traced.unwrap_or_else(|payload| panic::resume_unwind(payload))?;
         drop(sender);
         self.subject.finish(outcome.ending.unwrap_or(Ending::Interrupted));
-        Ok((outcome, warning))
+        Ok((outcome, warnings))
     }
 
     fn trace(
         &mut self,
         sender: &MessageSender<Message>,
         stop: &Stop,
-    ) -> Result<(Outcome, Option<Diagnostic>), SamplingError> {
+    ) -> Result<(Outcome, Vec<Diagnostic>), SamplingError> {
         let Self { request, subject, clock, period } = self;
         let alarm = Alarm::new()?;
         subject.start()?;
@@ -130,7 +135,7 @@ impl TimerSampler {
             let ending = delay.map(|delay| subject.wait(Some(subject.began() + delay), stop));
             subject.begin();
             if let Some(ending) = ending.filter(|&ending| ending != Ending::Timeout) {
-                return Ok((subject.outcome(ending), None));
+                return Ok((subject.outcome(ending), Vec::new()));
             }
         }
         let sampler = ThreadSampler::new(request, sender, *clock, *period, subject.began());
@@ -140,7 +145,7 @@ impl TimerSampler {
         let ending = ticks.run(*period, deadline, stop, sender);
         let outcome = ticks.subject.outcome(ending);
         sender.send(Message::Ended(ticks.subject.began().elapsed().as_nanos() as u64), 0);
-        Ok((outcome, ticks.finish()))
+        Ok((outcome, ticks.finish(delay.is_none())))
     }
 }
 
@@ -167,14 +172,14 @@ impl Prepared for TimerSampler {
         }
         let mut recorder = Recorder::new(profile, sink, locator, self.subject.pid());
         recorder.tracker.set_code_namer(jit::namer(&self.request, SampleClock::Since(u64::MAX)));
-        let mut warning = None;
+        let mut warnings = Vec::new();
         pipeline::run(&mut recorder, &mut replay, |sender| {
             let outcome;
-            (outcome, warning) = self.sample(sender, stop)?;
+            (outcome, warnings) = self.sample(sender, stop)?;
             Ok(outcome)
         })?;
         drop(recorder);
-        profile.add_warnings(warning);
+        profile.add_warnings(warnings);
         Ok(())
     }
 }
@@ -220,6 +225,7 @@ impl TickLoop<'_> {
             }
             let now = Instant::now();
             if due <= now {
+                self.alarm.set(STALLED_TICK);
                 self.tracer.tick(self.subject);
                 // With very many threads, as long again goes to their stops before the next tick.
                 due = (due + jittered(period)).max(Instant::now() + now.elapsed());
@@ -257,20 +263,31 @@ impl TickLoop<'_> {
         is_late
     }
 
-    /// Detaches from each thread with its call repaired, and reports those that were not sampled.
-    fn finish(mut self) -> Option<Diagnostic> {
+    /// Detaches from each thread with its call repaired, and reports what could not be done.
+    fn finish(mut self, is_attached: bool) -> Vec<Diagnostic> {
         let (threads, time) = self.tracer.stop_sampling();
-        if self.handle_stops(DETACH_TIMEOUT, |tracer| tracer.is_settled()) {
-            self.tracer.cancel_transfers();
-            self.handle_stops(DETACH_TIMEOUT, |tracer| tracer.is_settled());
+        let (deadline, mut cut) = (Instant::now() + TRANSFER_TIMEOUT, 0);
+        while self.handle_stops(DETACH_TIMEOUT, |tracer| tracer.is_settled()) {
+            if !(is_attached && self.tracer.has_transfers() && Instant::now() < deadline) {
+                cut = self.tracer.cancel_transfers();
+                self.handle_stops(DETACH_TIMEOUT, |tracer| tracer.is_settled());
+                break;
+            }
         }
-        (threads > 0).then(|| {
+        let cut = (is_attached && cut > 0).then(|| {
+            Code::Other.with(format!(
+                "{cut} of the target's transfers were still blocked when the timer left, and \
+                 returned short counts; `-e cpu-clock` never stops a thread"
+            ))
+        });
+        let unread = (threads > 0).then(|| {
             Code::NotMeasured.with(format!(
                 "the timer could not read {threads} of the target's threads, so {:.2} s of their \
                  time has no samples: they have another tracer, or have changed user or forbidden \
                  tracing; end any debugger, or run as root",
                 time.as_secs_f64()
             ))
-        })
+        });
+        unread.into_iter().chain(cut).collect()
     }
 }

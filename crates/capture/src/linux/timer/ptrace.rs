@@ -5,7 +5,10 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::ffi::{c_int, c_uint};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 use std::{io, mem, ptr};
 
@@ -40,10 +43,32 @@ unsafe fn call(request: c_uint, tid: u32, address: usize, data: usize) -> io::Re
     check(unsafe { libc::ptrace(request as _, tid as libc::pid_t, address, data) }).map(drop)
 }
 
-/// Attaches to a thread, which neither stops nor wakes it.
+thread_local! {
+    /// Whether this thread is in [`seize`], and so in no code that a signal handler must keep out of.
+    static IS_SEIZING: AtomicBool = const { AtomicBool::new(false) };
+    /// The events that the alarm's handler has taken, until they are asked for.
+    static TAKEN: RefCell<VecDeque<(u32, Event)>> = const { RefCell::new(VecDeque::new()) };
+}
+
+/// Attaches to a thread, which neither stops nor wakes it. The [`Alarm`] must be set.
+///
+/// This waits for any exec in that process, and an exec waits for us to reap the threads that it
+/// has killed. The kernel restarts the call after a signal, so the alarm's handler reaps them.
 pub fn seize(tid: u32) -> io::Result<()> {
+    IS_SEIZING.with(|it| it.store(true, SeqCst));
     // SAFETY: the data is a number.
-    unsafe { call(libc::PTRACE_SEIZE as _, tid, 0, libc::PTRACE_O_TRACESYSGOOD as usize) }
+    let result =
+        unsafe { call(libc::PTRACE_SEIZE as _, tid, 0, libc::PTRACE_O_TRACESYSGOOD as usize) };
+    IS_SEIZING.with(|it| it.store(false, SeqCst));
+    result
+}
+
+extern "C" fn on_alarm(_: c_int) {
+    while IS_SEIZING.with(|it| it.load(SeqCst))
+        && let Ok(event @ (1.., _)) = wait_for_kernel(libc::WNOHANG)
+    {
+        TAKEN.with_borrow_mut(|taken| taken.push_back(event));
+    }
 }
 
 /// Asks a traced thread to stop.
@@ -81,6 +106,10 @@ pub fn try_wait() -> Option<(u32, Event)> {
 }
 
 fn wait_with(flags: c_int) -> io::Result<(u32, Event)> {
+    TAKEN.with_borrow_mut(VecDeque::pop_front).map_or_else(|| wait_for_kernel(flags), Ok)
+}
+
+fn wait_for_kernel(flags: c_int) -> io::Result<(u32, Event)> {
     const SYSCALL_TRAP: c_int = libc::SIGTRAP | 0x80;
     let (mut status, flags) = (0, flags | libc::__WALL | libc::__WNOTHREAD);
     // SAFETY: `status` is a valid place for the result.
@@ -116,13 +145,12 @@ pub struct Alarm(libc::timer_t);
 
 impl Alarm {
     pub fn new() -> io::Result<Self> {
-        extern "C" fn do_nothing(_: c_int) {}
         let signal = libc::SIGRTMIN();
         // SAFETY: all zeroes is valid for each structure, each outlives the call that it is passed
-        // to, and the handler is async-signal-safe.
+        // to, and the handler does nothing unless it has interrupted `seize`.
         unsafe {
             let mut action: libc::sigaction = mem::zeroed();
-            action.sa_sigaction = do_nothing as extern "C" fn(c_int) as usize;
+            action.sa_sigaction = on_alarm as extern "C" fn(c_int) as usize;
             check(libc::sigaction(signal, &action, ptr::null_mut()))?;
             libc::sigaddset(&mut action.sa_mask, signal);
             libc::pthread_sigmask(libc::SIG_UNBLOCK, &action.sa_mask, ptr::null_mut());

@@ -35,6 +35,8 @@ pub struct Guard {
     is_vulnerable: bool,
     /// When it last ran before a wait that needs no guard, or that no guard could repair.
     passed_over: Option<Instant>,
+    /// When it was last woken from a wait to be guarded.
+    woken: Option<Instant>,
     /// For a signal target, how many threads its process had when they were last guarded.
     guarded_threads: u64,
 }
@@ -135,11 +137,12 @@ impl Tracer<'_> {
     fn guard_siblings(&mut self, pid: u32, target: u32) {
         let others =
             self.threads.iter().filter(|&(&tid, it)| it.thread.pid() == pid && tid != target);
-        // A signal target's own stop lets signals in, so those come last.
-        let mut others =
-            Vec::from_iter(others.map(|(&tid, it)| (it.thread.is_signal_target(), tid)));
+        // A signal target's own stop lets signals in, so those come last. The wakes go round.
+        let mut others = Vec::from_iter(
+            others.map(|(&tid, it)| (it.thread.is_signal_target(), it.guard.woken, tid)),
+        );
         others.sort_unstable();
-        for (is_target, tid) in others {
+        for (is_target, _, tid) in others {
             self.guard(pid, tid, is_target);
         }
     }
@@ -156,6 +159,7 @@ impl Tracer<'_> {
                 Need::AfterWait if self.wakes == WAKES_PER_TICK => return None,
                 Need::AfterWait => {
                     (self.wakes, spare_stops) = (self.wakes + 1, WAIT_STOPS);
+                    guard.woken = Some(self.ticked);
                     // Once woken, it would be sampled as running.
                     self.visit(tid);
                 }

@@ -211,13 +211,21 @@ impl<'a> Tracer<'a> {
         self.traced.values().all(Tracee::is_settled)
     }
 
-    /// Makes the transfers that are still being finished return at once.
-    pub fn cancel_transfers(&mut self) {
+    /// Whether any transfer is still being finished.
+    pub fn has_transfers(&self) -> bool {
+        self.traced.values().flat_map(|it| &it.restart).any(|it| it.needs_tracer())
+    }
+
+    /// Makes those return at once, and says how many they were.
+    pub fn cancel_transfers(&mut self) -> usize {
+        let mut count = 0;
         for (&tid, tracee) in &mut self.traced {
             if let Some(restart) = tracee.restart.as_mut().filter(|it| it.needs_tracer()) {
                 restart.end(tid);
+                count += 1;
             }
         }
+        count
     }
 
     /// Takes no more samples, and says what could not be sampled: how many threads, for how long.
