@@ -98,7 +98,21 @@ impl Measure {
         if self.is_exact {
             return 0.0;
         }
-        self.whole.weight as f64 / self.whole.samples.max(1) as f64 / self.cost.runs as f64
+        self.sample_weight() / self.cost.runs as f64
+    }
+
+    /// The mean weight of a sample. Some code may have been sampled less often than the rest.
+    fn sample_weight(&self) -> f64 {
+        let mean = |cost: Cost| cost.weight as f64 / cost.samples.max(1) as f64;
+        mean(self.whole).max(mean(self.pooled))
+    }
+
+    /// How many samples the whole would have, at the rate of this code's.
+    fn trials(&self) -> f64 {
+        match self.is_exact || self.whole.weight == 0 {
+            true => self.whole.samples.max(1) as f64,
+            false => (self.whole.weight as f64 / self.sample_weight()).max(1.0),
+        }
     }
 
     fn amount(&self) -> Amount {
@@ -255,7 +269,7 @@ impl<'s> Sides<'s> {
 }
 
 fn judge_share(threshold: Threshold, before: &Measure, after: &Measure) -> Verdict {
-    let [n, m] = [before, after].map(|side| side.whole.samples.max(1) as f64);
+    let [n, m] = [before, after].map(Measure::trials);
     let share = (before.share() * n + after.share() * m) / (n + m);
     let odds_scale = share * (1.0 - share);
     let sampling = threshold.known(odds_scale * (1.0 / n + 1.0 / m));

@@ -156,6 +156,9 @@ impl Events {
             totals.running += word(2);
             totals.lost += word(3);
         }
+        for slow in self.slow_clocks.iter().filter(|it| it.planned == planned) {
+            totals.lost += slow.fd.read(4)?.get(3).unwrap_or(&0);
+        }
         Ok(Totals { enabled: enabled.values().sum(), ..totals })
     }
 }

@@ -60,15 +60,22 @@ impl OverflowSampler {
         let wants_twins = matches!(request.call_graph, Some(CallGraph::Unwind { .. }))
             && !request.off_cpu
             && RaisedPriority::by_weight().is_none();
-        match Self::open(request, wants_twins) {
-            Err(SamplingError::Open(OpenError::TooManyFiles)) if wants_twins => {
-                Self::open(request, false)
+        let wants_slow_clocks = request.off_cpu && request.frequency.is_none();
+        match Self::open(request, wants_twins, wants_slow_clocks) {
+            Err(SamplingError::Open(OpenError::TooManyFiles))
+                if wants_twins || wants_slow_clocks =>
+            {
+                Self::open(request, false, false)
             }
             result => result,
         }
     }
 
-    fn open(request: &Request, wants_twins: bool) -> Result<Self, SamplingError> {
+    fn open(
+        request: &Request,
+        wants_twins: bool,
+        has_slow_clocks: bool,
+    ) -> Result<Self, SamplingError> {
         let sysfs = Sysfs::system();
         let online = sysfs.online_cores();
         target::check_cores(&request.cores, &online)?;
@@ -104,7 +111,7 @@ impl OverflowSampler {
             sideband: template.sideband(spe_plan.is_some()),
             rings: &rings,
             waits: waits.as_ref(),
-            has_slow_clocks: request.off_cpu && request.frequency.is_none(),
+            has_slow_clocks,
             sideband_on_exec: matches!(request.target, Target::Launch(_)),
             samples_on_exec,
         };

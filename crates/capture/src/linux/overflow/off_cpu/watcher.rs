@@ -8,7 +8,7 @@ use wperf_formats::perf::{Layout, Record, kind};
 use wperf_profile::unwind::Registers;
 use wperf_trace::Task;
 
-use super::clock_rate::ClockRate;
+use super::clock_rate::{ClockRate, Switching};
 use super::replay::{Observation, Reading, Switch};
 use crate::linux::overflow::compact;
 use crate::linux::overflow::events::Events;
@@ -75,6 +75,8 @@ pub struct Watcher<'a> {
     allowance: f64,
     is_copying: bool,
     clock_rate: ClockRate,
+    /// Whether a thread or a process has begun since the last tick.
+    has_forked: bool,
 }
 
 impl<'a> Watcher<'a> {
@@ -95,6 +97,7 @@ impl<'a> Watcher<'a> {
             allowance: STACK_LIMITS.1,
             is_copying: true,
             clock_rate: ClockRate::new(),
+            has_forked: false,
         }
     }
 
@@ -136,10 +139,15 @@ impl<'a> Watcher<'a> {
         let elapsed = std::mem::replace(&mut self.ticked, Instant::now()).elapsed();
         let seconds = elapsed.as_secs_f64();
         let (switches, stacks) = self.drain();
+        let (threads, has_forked) =
+            (self.changed.len() as u32, std::mem::take(&mut self.has_forked));
         self.read_blocked(MAX_READING);
         let is_busy = switches as f64 > BUSY_SWITCHES_PER_SECOND * seconds.max(TICK.as_secs_f64());
         self.interval = if is_busy { BUSY_TICK } else { TICK };
-        if self.clock_rate.adjust(is_busy, self.events)? {
+        if self
+            .clock_rate
+            .adjust(Switching { is_dense: is_busy, threads, has_forked }, self.events)?
+        {
             self.round.slowed += elapsed;
         }
         self.limit_stacks(stacks, seconds)
@@ -171,7 +179,10 @@ impl<'a> Watcher<'a> {
             let (task, core) = (Task { pid, tid }, self.layout.core_of(record));
             match Record::parse(record, &self.layout) {
                 _ if header.kind == kind::SWITCH => self.note(time, task, core, Switch::of(header)),
-                Some(Record::Fork { child, .. }) => self.note(time, child, core, Switch::Runnable),
+                Some(Record::Fork { child, .. }) => {
+                    self.has_forked = true;
+                    self.note(time, child, core, Switch::Runnable)
+                }
                 Some(Record::Comm(comm)) if comm.is_exec => {
                     self.note(time, task, core, Switch::Exec)
                 }
