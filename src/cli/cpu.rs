@@ -9,7 +9,7 @@ use wperf_pmu::Catalog;
 
 use super::values::{self, Cores};
 
-/// The flags that choose whose events and metrics to use.
+// The flags that choose whose events and metrics to use.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct CpuArgs {
     /// Use this CPU's events and metrics: neoverse-n1, zen4, 0x410fd493
@@ -26,7 +26,7 @@ pub struct CpuArgs {
     pub custom_events: Vec<PathBuf>,
 }
 
-/// The flags of the commands that describe this machine.
+// The flags of the commands that describe this machine.
 #[derive(clap::Args)]
 pub struct MachineArgs {
     /// The cores to ask about, where there are several kinds

@@ -24,8 +24,11 @@ fn examples(command: &clap::Command) -> String {
 
 #[test]
 fn the_man_page_is_up_to_date() {
-    let grammar = help::with_all_flags(Cli::command());
-    let man = Man::new(grammar.clone()).source("wperf");
+    let mut grammar = Cli::command();
+    let man = Man::new(help::with_all_flags(grammar.clone())).source("wperf");
+    grammar = grammar.disable_help_subcommand(true);
+    grammar.build();
+    let grammar = help::with_all_flags(grammar);
     let mut page = roff(|out| {
         man.render_title(out)?;
         man.render_name_section(out)?;
@@ -34,7 +37,10 @@ fn the_man_page_is_up_to_date() {
         + &roff(|out| man.render_options_section(out)).replace(".SH", ".SS");
     for command in grammar.get_subcommands() {
         let name = format!("wperf {}", command.get_name());
-        let man = Man::new(command.clone().bin_name(&name).disable_help_flag(true));
+        let is_listed_above = |flag: &clap::Arg| flag.is_global_set() || flag.get_id() == "help";
+        let own =
+            command.clone().mut_args(|it| if is_listed_above(&it) { it.hide(true) } else { it });
+        let man = Man::new(own.bin_name(&name));
         page += &format!(".SH \"{}\"\n{}.\n", name.to_uppercase(), command.get_about().unwrap());
         page += &examples(command);
         page += &roff(|out| man.render_options_section(out)).replace(".SH", ".SS");

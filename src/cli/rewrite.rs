@@ -13,9 +13,14 @@ const LAUNCHERS: [&str; 2] = ["record", "stat"];
 /// Puts the command word first, and gives each flag its present spelling.
 pub fn to_clap_form(grammar: &Command, mut words: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let program = words.next().unwrap_or_default();
-    let mut command: Option<&Command> = None;
+    // A command has no flags until it is built, which takes time.
+    let (mut grammar, mut found) = (grammar.clone(), None::<Command>);
     let mut rest = Vec::new();
     while let Some(word) = words.next() {
+        if found.is_none() && word.as_encoded_bytes().starts_with(b"-") {
+            grammar.build();
+        }
+        let (grammar, command) = (&grammar, found.as_ref());
         let Some(text) = word.to_str() else {
             rest.push(word);
             continue;
@@ -44,8 +49,8 @@ pub fn to_clap_form(grammar: &Command, mut words: impl Iterator<Item = OsString>
                 spelled.push(value);
             }
             rest.push(spelled);
-        } else if let (None, Some(found)) = (command, grammar.find_subcommand(text)) {
-            command = Some(found);
+        } else if let (None, Some(named)) = (command, grammar.find_subcommand(text)) {
+            found.insert(named.clone()).build();
         } else if launches && !text.starts_with('-') {
             let later: Vec<_> = words.by_ref().collect();
             // A stray word before a real `--` is a mistake, which clap will point out.
@@ -56,17 +61,21 @@ pub fn to_clap_form(grammar: &Command, mut words: impl Iterator<Item = OsString>
             rest.push(word);
         }
     }
-    let command = command.map(|command| command.get_name().into());
+    let command = found.map(|command| command.get_name().into());
     [program].into_iter().chain(command).chain(rest).chain(words).collect()
 }
 
 /// The flag spelled `-x`, `--name` or `-name`, in any command if that is not yet known.
-fn find_flag<'a>(grammar: &'a Command, command: Option<&Command>, text: &str) -> Option<&'a Arg> {
+fn find_flag<'a>(
+    grammar: &'a Command,
+    command: Option<&'a Command>,
+    text: &str,
+) -> Option<&'a Arg> {
     let name = text.strip_prefix('-')?;
     let long = name.strip_prefix('-').unwrap_or(name);
     let is_short = |short: char| name.chars().eq([short]);
-    (grammar.get_subcommands())
-        .filter(|each| command.is_none_or(|command| command.get_name() == each.get_name()))
+    (grammar.get_subcommands().filter(|_| command.is_none()))
+        .chain(command)
         .chain([grammar])
         .flat_map(Command::get_arguments)
         .find(|flag| {

@@ -8,7 +8,7 @@ use wperf_engine::{SymbolOptions, Symbols};
 
 use super::output::{self, Output};
 
-/// The flags that say where binaries, debug files and sources are.
+// The flags that say where binaries, debug files and sources are.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct SymbolArgs {
     /// Look for binaries and debug files in this sysroot or flat folder (repeatable)

@@ -23,7 +23,8 @@ use std::process::ExitCode;
 use super::context::Context;
 
 #[derive(clap::Subcommand)]
-// Building every command's flags would take a tenth of a short run.
+// Building every command's flags would take a tenth of a short run. The doc comment of a struct of
+// flags would then replace a command's own, so those have plain comments.
 #[command(defer = true)]
 pub enum Command {
     /// Launch a program, sample it, save the recording and report

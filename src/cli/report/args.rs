@@ -7,7 +7,7 @@ use super::selection::FilterArgs;
 use crate::cli::symbols::SymbolArgs;
 use crate::cli::values;
 
-/// The flags that shape a report.
+// The flags that shape a report.
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Report")]
 pub struct ReportArgs {

@@ -2,7 +2,7 @@
 
 use wperf_engine::{Frames, Naming, Needs, Profile};
 
-/// The flags that say which frames a report shows, and how it names them.
+// The flags that say which frames a report shows, and how it names them.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct FrameArgs {
     /// Show inlined functions as frames of their own

@@ -14,7 +14,7 @@ use crate::cli::progress;
 use crate::cli::symbols::SymbolArgs;
 use crate::cli::values::{self, Cores};
 
-/// The filters that every report takes.
+// The filters that every report takes.
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Filters")]
 pub struct FilterArgs {
@@ -32,7 +32,7 @@ pub struct FilterArgs {
     pub time: Option<Range<u64>>,
 }
 
-/// The flags of commands that read saved files. While recording, `-e` and `-c` mean more.
+// The flags of commands that read saved files. While recording, `-e` and `-c` mean more.
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Filters")]
 pub struct SavedArgs {

@@ -54,7 +54,7 @@ fn hide_attaching(flag: clap::Arg) -> clap::Arg {
     if attaches { flag.hide_short_help(true) } else { flag }
 }
 
-/// The flags that `record`, `sample` and `demo` share.
+// The flags that `record`, `sample` and `demo` share.
 #[derive(clap::Args, Clone, Debug)]
 pub struct Flags {
     /// Sample this running process and its children
