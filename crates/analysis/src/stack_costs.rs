@@ -18,7 +18,7 @@ pub enum StackCosts {
 
 impl StackCosts {
     /// Adds `cost` to `stack`.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, stack: StackId, cost: Cost) {
         match self {
             Self::Dense(costs) => {

@@ -10,7 +10,7 @@ use crate::browser::tmux::Terminal;
 
 /// The `./app` of the how-tos.
 const APP: &str = "
-void spin(void) { for (volatile int i = 0; i < 60000000; i++); }
+void spin(void) { for (volatile int i = 0; i < 200000000; i++); }
 int main(void) { spin(); }
 ";
 

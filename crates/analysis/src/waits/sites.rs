@@ -127,8 +127,9 @@ impl<'p> Site<'p> {
         path.truncate(path.len() - place);
         let system = steps[..own.unwrap_or(steps.len())].iter().rev().map(|step| step.function);
         let system: Vec<_> = system.collect();
-        let system_names =
-            system.iter().map(|&id| names.function(id).name.to_lowercase()).collect();
+        // The workers of Java's ForkJoinPool join nothing.
+        let simplify = |&id: &_| names.function(id).name.to_lowercase().replace("forkjoin", "");
+        let system_names = system.iter().map(simplify).collect();
         let is_seen = profile.modules[profile.leaf(stack).module].kind != ModuleKind::Summary;
         Self { path, line: steps[place].line, system, is_seen, system_names }
     }

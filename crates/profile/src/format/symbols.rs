@@ -148,7 +148,8 @@ impl Written {
 fn encode_whole(symbols: &ModuleSymbols) -> io::Result<(Vec<u8>, Option<Vec<u8>>)> {
     let blocks = symbols.code.iter().chain(&symbols.unnamed_code);
     let code_len = blocks.map(CodeBlock::len).fold(0, u64::saturating_add);
-    if symbols.detail < Detail::Code || code_len < MUCH_CODE {
+    // Without sections, only the code says what address an offset had.
+    if symbols.detail < Detail::Code || code_len < MUCH_CODE || symbols.sections.is_empty() {
         return Ok((encode(symbols, symbols.spans.iter())?, None));
     }
     let mut rest = ModuleSymbols { detail: Detail::Lines, ..symbols.clone() };

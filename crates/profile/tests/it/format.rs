@@ -121,6 +121,8 @@ fn much_code_is_read_only_where_it_is_wanted() {
     let code = Code::Bytes { bytes: vec![0x90; 1 << 17], targets: Vec::new() };
     let symbols = profile.symbols.values_mut().next().unwrap();
     symbols.detail = Detail::Code;
+    let section = serde_json::json!({"name": ".text", "offset": 0, "stated": 0, "size": 1 << 17});
+    symbols.sections.push(serde_json::from_value(section).unwrap());
     symbols.code.push(CodeBlock { start: ModuleOffset(0), stated: StatedAddress(0), code });
     let whole = symbols.clone();
     let bytes = Writer::new(Vec::new()).unwrap().finish(&profile).unwrap();

@@ -159,6 +159,7 @@ pub fn damaged(error: impl std::fmt::Display) -> Problem {
 }
 
 /// The abbreviation of the next entry. Attributes can take no space, so their number is limited.
+#[inline(always)]
 fn read_abbreviation<'u>(
     entries: &mut EntriesRaw<'u, Slice<'_>>,
 ) -> gimli::Result<Option<&'u Abbreviation>> {
