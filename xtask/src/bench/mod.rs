@@ -12,6 +12,7 @@ mod python;
 mod reading;
 mod recording;
 mod rig;
+mod shared_folder;
 mod waits;
 
 use anyhow::Result;

@@ -1,16 +1,13 @@
 //! The cost of recording waits.
 
-use std::fs;
-use std::process::Command;
-
 use anyhow::Result;
 
 use super::measure::{once, state};
 use super::recording::slowdowns;
 use super::rig::Rig;
-use crate::toolchain;
+use super::shared_folder::SharedFolder;
 
-const ROUNDS: usize = 11;
+const ROUNDS: usize = 21;
 /// The switches in a second that the work is sized for.
 const RATE: u32 = 50_000;
 const TRIAL_STEPS: u64 = 12_000;
@@ -56,48 +53,50 @@ int main(int count, char **arguments) {
 "#;
 
 pub fn overhead(rig: &Rig) -> Result<()> {
-    fs::write(rig.folder.join("turns.c"), TURNS)?;
-    toolchain::run(&mut rig.program(&["gcc", "-O1", "-pthread", "turns.c", "-o", "turns"]))?;
-    let seconds = |mut command: Command| -> Result<f64> {
-        once(&mut command)?;
-        Ok(fs::read_to_string(rig.folder.join("turns.time"))?.parse()?)
+    let folder = SharedFolder::with_program(rig, "turns", TURNS)?;
+    let seconds = |words: &[&str], line: String| -> Result<f64> {
+        once(folder.command(words).args(line.split(' ')))?;
+        Ok(folder.take("turns.time")?.parse()?)
     };
-    let alone = |steps: u64| {
-        seconds(rig.program(&[
-            "taskset",
-            "-c",
-            "0",
-            "./turns",
-            &RATE.to_string(),
-            &steps.to_string(),
-        ]))
-    };
+    let alone = |steps: u64| seconds(&["taskset"], format!("-c 0 ./turns {RATE} {steps}"));
     // A turn takes a fixed time for the switch, and some for each step.
     let (bare, with_work) = (alone(0)?, alone(TRIAL_STEPS)?);
     let steps = (TRIAL_STEPS as f64 * (1.0 - bare) / (with_work - bare)) as u64;
     let record = |turns: u32| {
-        rig.wperf(&format!("record -q --off-cpu -c 0 --data turns.data -- ./turns {turns} {steps}"))
+        format!("./wperf record -q --off-cpu -c 0 --data /dev/null -- ./turns {turns} {steps}")
     };
-    let bare_records = || {
+    let bare_records = || -> Result<f64> {
         let flags = "record -q -N -B --no-bpf-event -e dummy:u --switch-events -o turns.perf";
-        rig.perf(&format!("{flags} -- taskset -c 0 ./turns {RATE} {steps}"))
+        let mut perf = rig.perf(&format!("{flags} -- taskset -c 0 ./turns {RATE} {steps}"));
+        once(perf.current_dir(folder.path()))?;
+        Ok(folder.take("turns.time")?.parse()?)
     };
-    let [mut plain, mut ours, mut perfs] = [const { Vec::new() }; 3];
+    let users = folder.users()?;
+    let (mut plain, mut perfs, mut ours) = (Vec::new(), Vec::new(), vec![Vec::new(); users.len()]);
     for _ in 0..ROUNDS {
-        plain.push(alone(steps)?);
-        ours.push(seconds(record(RATE))?);
-        perfs.push(seconds(bare_records())?);
+        perfs.push(bare_records()?);
+        for (index, ((_, wrapper), times)) in users.iter().zip(&mut ours).enumerate() {
+            times.push(seconds(wrapper, record(RATE))?);
+            // Next to each user's run, as the machine's speed wanders.
+            plain.extend((index == 0).then(|| alone(steps)).transpose()?);
+        }
     }
-    let [ours, perfs] =
-        [ours, perfs].map(|times| format!("{:+.1}%", slowdowns(&times, &plain)[ROUNDS / 2]));
-    plain.sort_by(f64::total_cmp);
-    let rate = f64::from(RATE) / plain[ROUNDS / 2];
-    let job = format!("Slowdown with `--off-cpu` at {rate:.0} switches a second");
-    state(&format!("{job}, against perf's switch records alone"), ours, perfs);
+    let slowdown = |times: &[f64]| format!("{:+.1}%", slowdowns(times, &plain)[ROUNDS / 2]);
+    let rate = f64::from(RATE) * ROUNDS as f64 / plain.iter().sum::<f64>();
+    for ((user, _), times) in users.iter().zip(&ours) {
+        let job = format!("Slowdown with `--off-cpu` at {rate:.0} switches a second, as {user}");
+        state(
+            &format!("{job}, against perf's switch records alone"),
+            slowdown(times),
+            slowdown(&perfs),
+        );
+    }
     let memory = |turns: u32| {
-        once(&mut record(turns)).map(|run| format!("{:.0} MB for {turns} switches", run.memory))
+        let run = once(folder.command(&["env"]).args(record(turns).split(' ')))?;
+        anyhow::Ok(format!("{:.0} MB for {turns} switches", run.memory))
     };
-    let memory = format!("{}, {}", memory(2 * RATE)?, memory(20 * RATE)?);
+    let memory = [2, 20, 60].map(|seconds| memory(seconds * RATE));
+    let memory = memory.into_iter().collect::<Result<Vec<_>>>()?.join(", ");
     state("The recorder's memory, with `--off-cpu`", memory, "");
     Ok(())
 }

@@ -12,7 +12,7 @@ use crate::linux::ring::Ring;
 use crate::linux::{SamplingError, sys};
 use crate::machine::sysfs::Sysfs;
 
-/// A core's ring of switch records has room for a quarter of a second at 50,000 switches.
+/// A core's ring of switch records has room for over a third of a second at 50,000 switches.
 const SWITCH_RING_LEN: usize = 1 << 20;
 const MIN_RING_LEN: usize = 16 << 10;
 const STACK_RING_LEN: usize = 8 << 20;
@@ -41,6 +41,8 @@ impl WaitPlan {
     pub fn new(template: Template, sysfs: &Sysfs, stack_size: u32) -> Self {
         let stack_size = stack_size.next_multiple_of(8);
         let mut switches = template.0;
+        // The target pays for each field, twice at each switch. The ring tells the core.
+        switches.sample_type = sample_type::TID | sample_type::TIME;
         switches.set_context_switch(1);
         switches.set_task(1);
         switches.set_comm(1);

@@ -164,19 +164,32 @@ impl<'a> Watcher<'a> {
     fn drain(&mut self) -> (usize, usize) {
         self.drained = Some(sys::monotonic_now());
         let mut bytes = std::mem::take(&mut self.records);
-        bytes.clear();
-        for ring in self.rings.switches.values_mut() {
+        let (known, mut rings) =
+            (self.round.observations.len(), std::mem::take(&mut self.rings.switches));
+        for (&core, ring) in &mut rings {
+            bytes.clear();
             ring.drain(|unread| unread.append_to(&mut bytes));
+            self.take_switches(&bytes, Some(core));
         }
-        let known = self.round.observations.len();
-        for (header, range) in compact::records(&bytes) {
+        self.rings.switches = rings;
+        self.records = bytes;
+        let stacks = &mut self.round.stacks;
+        let start = stacks.len();
+        for ring in self.rings.stacks.values_mut() {
+            ring.drain(|unread| compact::copy_records(unread, self.stack_size, stacks));
+        }
+        ((self.round.observations.len() - known) / 2, compact::records(&stacks[start..]).count())
+    }
+
+    fn take_switches(&mut self, bytes: &[u8], core: Option<u32>) {
+        for (header, range) in compact::records(bytes) {
             let record = &bytes[range];
             let (Some(time), Some((pid, tid))) =
                 (self.layout.time_of(record), self.layout.task_of(record))
             else {
                 continue;
             };
-            let (task, core) = (Task { pid, tid }, self.layout.core_of(record));
+            let task = Task { pid, tid };
             match Record::parse(record, &self.layout) {
                 _ if header.kind == kind::SWITCH => self.note(time, task, core, Switch::of(header)),
                 Some(Record::Fork { child, .. }) => {
@@ -191,13 +204,6 @@ impl<'a> Watcher<'a> {
                 _ => {}
             }
         }
-        self.records = bytes;
-        let stacks = &mut self.round.stacks;
-        let start = stacks.len();
-        for ring in self.rings.stacks.values_mut() {
-            ring.drain(|unread| compact::copy_records(unread, self.stack_size, stacks));
-        }
-        ((self.round.observations.len() - known) / 2, compact::records(&stacks[start..]).count())
     }
 
     fn note(&mut self, time: u64, task: Task, core: Option<u32>, switch: Switch) {
