@@ -41,27 +41,23 @@ impl Default for StackInterner {
 }
 
 impl StackInterner {
-    /// The same as [`Profile::intern_stack`].
+    /// What stands above the innermost frame of a stack that has these `callers`.
     #[inline]
-    pub fn intern(
+    pub fn intern_callers(
         &mut self,
         profile: &mut Profile,
         tid: u32,
-        leaf: Frame,
         callers: &[Frame],
         end: StackEnd,
-    ) -> StackId {
-        let caller = match callers.len() {
-            ..MIN_HASHED => self.intern_callers(profile, tid, callers, end),
-            _ => {
-                let key = self.hash(callers, end);
-                self.callers.get(&key).copied().unwrap_or_else(|| {
-                    let caller = self.intern_callers(profile, tid, callers, end);
-                    *self.callers.entry(key).or_insert(caller)
-                })
-            }
-        };
-        find(&mut self.calls, profile, (caller, leaf))
+    ) -> Caller {
+        if callers.len() < MIN_HASHED {
+            return self.intern_each(profile, tid, callers, end);
+        }
+        let key = self.hash(callers, end);
+        self.callers.get(&key).copied().unwrap_or_else(|| {
+            let caller = self.intern_each(profile, tid, callers, end);
+            *self.callers.entry(key).or_insert(caller)
+        })
     }
 
     #[inline]
@@ -76,7 +72,7 @@ impl StackInterner {
     }
 
     #[inline]
-    fn intern_callers(
+    fn intern_each(
         &mut self,
         profile: &mut Profile,
         tid: u32,
@@ -96,11 +92,11 @@ impl StackInterner {
         caller
     }
 
-    /// The stack of a frame with no callers.
+    /// The same as [`Profile::push_frame`].
     #[inline(always)]
-    pub fn intern_leaf(&mut self, profile: &mut Profile, leaf: Frame, end: StackEnd) -> StackId {
-        if end != StackEnd::Root || leaf.role != Role::Sampled {
-            return find(&mut self.calls, profile, (end.into(), leaf));
+    pub fn intern_leaf(&mut self, profile: &mut Profile, caller: Caller, leaf: Frame) -> StackId {
+        if caller != Caller::Root || leaf.role != Role::Sampled {
+            return find(&mut self.calls, profile, (caller, leaf));
         }
         match self.leaves.get(&Leaf(leaf.offset, leaf.module)) {
             Some(&stack) => stack,
@@ -147,9 +143,10 @@ mod tests {
                 };
                 let frames: Vec<_> = codes.iter().map(frame).collect();
                 let end = if is_cut { StackEnd::Cut } else { StackEnd::Root };
-                let stack = interner.intern(&mut profile, 7, frames[0], &frames[1..], end);
+                let caller = interner.intern_callers(&mut profile, 7, &frames[1..], end);
+                let stack = interner.intern_leaf(&mut profile, caller, frames[0]);
                 prop_assert_eq!(stack, profile.intern_stack(frames[0], &frames[1..], end));
-                let leaf = interner.intern_leaf(&mut profile, frames[0], end);
+                let leaf = interner.intern_leaf(&mut profile, end.into(), frames[0]);
                 prop_assert_eq!(leaf, profile.intern_stack(frames[0], &[], end));
             }
         }

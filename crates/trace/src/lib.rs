@@ -7,10 +7,10 @@
 //! Events borrow from the decoder's buffers, so a sample costs no allocation.
 
 mod batch;
+mod call_sums;
 mod event;
 mod generated;
 mod interner;
-mod leaf_sums;
 mod managed;
 mod placeholders;
 mod stacks;

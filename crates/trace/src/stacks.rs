@@ -2,7 +2,7 @@
 
 use wperf_profile::unwind::{Registers, StackCopy, Unwinder};
 use wperf_profile::{
-    AddressSpace, Arch, Frame, ModuleId, Profile, Role, RuntimeAddress, StackEnd, StackId,
+    AddressSpace, Arch, Caller, Frame, ModuleId, Profile, Role, RuntimeAddress, StackEnd, StackId,
 };
 
 use crate::event::{CpuMode, RawSample, UserState};
@@ -51,26 +51,38 @@ impl StackBuilder {
         spaces: SampleSpaces,
         sample: &RawSample,
     ) -> SampledStack {
+        let (caller, leaf) = self.split(profile, spaces, sample);
+        let id = self.interner.intern_leaf(profile, caller, leaf);
+        SampledStack { id, load_bias: sample.address.0.wrapping_sub(leaf.offset.0) }
+    }
+
+    /// A sample's callers, which are interned, and its innermost frame.
+    #[inline(always)]
+    pub fn split(
+        &mut self,
+        profile: &mut Profile,
+        spaces: SampleSpaces,
+        sample: &RawSample,
+    ) -> (Caller, Frame) {
         // Only frames get names, and the view of branches needs those of the targets.
         if let Some(target) = sample.operation.and_then(|operation| operation.branch_target) {
             let target = spaces.frame(sample.mode, RuntimeAddress(target), Role::Sampled);
-            self.interner.intern_leaf(profile, target, StackEnd::Root);
+            self.interner.intern_leaf(profile, Caller::Root, target);
         }
         let mut leaf = spaces.frame(sample.mode, sample.address, Role::Sampled);
-        let id = if sample.callers.is_empty() && matches!(sample.user_state, UserState::Unknown) {
+        if sample.callers.is_empty() && matches!(sample.user_state, UserState::Unknown) {
             if let Some(namer) = &mut self.namer {
                 namer.rewrite(profile, spaces.user, sample, &mut leaf, &mut Vec::new());
             }
-            self.interner.intern_leaf(profile, leaf, sample.end)
+            (sample.end.into(), leaf)
         } else {
             let end = self.find_callers(profile, spaces, sample, &mut leaf);
             if let Some(namer) = &mut self.namer {
                 namer.rewrite(profile, spaces.user, sample, &mut leaf, &mut self.callers);
             }
             let tid = sample.task.map_or(0, |task| task.tid);
-            self.interner.intern(profile, tid, leaf, &self.callers, end)
-        };
-        SampledStack { id, load_bias: sample.address.0.wrapping_sub(leaf.offset.0) }
+            (self.interner.intern_callers(profile, tid, &self.callers, end), leaf)
+        }
     }
 
     #[inline]

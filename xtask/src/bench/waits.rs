@@ -1,6 +1,10 @@
 //! The cost of recording waits.
 
-use anyhow::Result;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{fs, thread};
+
+use anyhow::{Result, ensure};
 
 use super::measure::{once, state};
 use super::recording::slowdowns;
@@ -92,11 +96,26 @@ pub fn overhead(rig: &Rig) -> Result<()> {
         );
     }
     let memory = |turns: u32| {
-        let run = once(folder.command(&["env"]).args(record(turns).split(' ')))?;
-        anyhow::Ok(format!("{:.0} MB for {turns} switches", run.memory))
+        let peak = own_memory(folder.command(&["env"]).args(record(turns).split(' ')))?;
+        anyhow::Ok(format!("{peak:.0} MB for {turns} switches"))
     };
-    let memory = [2, 20, 60].map(|seconds| memory(seconds * RATE));
+    let memory = [4, 40].map(|seconds| memory(seconds * RATE));
     let memory = memory.into_iter().collect::<Result<Vec<_>>>()?.join(", ");
-    state("The recorder's memory, with `--off-cpu`", memory, "");
+    state("The recorder's memory, with `--off-cpu`, less mapped files", memory, "");
     Ok(())
+}
+
+/// The most anonymous memory that a command is seen to have, in MB. Its peak size would include the
+/// recording, which it maps to report on it.
+fn own_memory(command: &mut Command) -> Result<f64> {
+    let (mut child, mut peak) = (command.stderr(Stdio::null()).spawn()?, 0.0f64);
+    while child.try_wait()?.is_none() {
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id()))?;
+        let size = status.lines().find_map(|line| line.strip_prefix("RssAnon:"));
+        let kilobytes = size.and_then(|size| size.trim_end_matches("kB").trim().parse().ok());
+        peak = peak.max(kilobytes.unwrap_or(0.0));
+        thread::sleep(Duration::from_millis(20));
+    }
+    ensure!(child.wait()?.success(), "{command:?} failed");
+    Ok(peak * 1024.0 / 1e6)
 }

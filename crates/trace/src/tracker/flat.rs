@@ -6,17 +6,12 @@
 use std::io;
 
 use wperf_profile::{
-    AddressSpace, Caller, Frame, Operation, Role, RuntimeAddress, Sample, StackEnd, StackId,
-    ThreadId, Wanted,
+    AddressSpace, Caller, Frame, Operation, Role, RuntimeAddress, Sample, StackId, ThreadId,
 };
 
 use super::Tracker;
 use crate::event::{FlatSample, RawSample};
-use crate::leaf_sums::LeafKey;
 use crate::stacks::SampleSpaces;
-
-/// The sink gets the sums of this many samples at most, so that it can show progress.
-const MOST_SUMMED: u64 = 1 << 22;
 
 /// What is known of each sample of a run between its steps. It is kept for its allocations.
 #[derive(Default)]
@@ -24,7 +19,6 @@ pub(super) struct FlatRun {
     targets: Vec<FlatSample>,
     places: Vec<(Frame, Option<ThreadId>)>,
     stacks: Vec<StackId>,
-    leaves: Vec<(LeafKey, u64)>,
 }
 
 impl Tracker<'_> {
@@ -51,10 +45,6 @@ impl Tracker<'_> {
                 })
             });
         }
-        if self.wanted() == Wanted::Sums {
-            self.sum_leaves(samples);
-            return Ok(());
-        }
         let mut run = std::mem::take(&mut self.flat_run);
         // Only frames get names, and the view of branches needs those of the targets.
         run.targets.clear();
@@ -70,9 +60,14 @@ impl Tracker<'_> {
                 self.place(of_thread, &mut run.places);
             }
         }
+        if self.is_summing {
+            self.sum_flat(samples, &run.places);
+            self.flat_run = run;
+            return Ok(());
+        }
         run.stacks.clear();
         let Self { profile, stacks, .. } = self;
-        let intern = |&(leaf, _): &_| stacks.interner.intern_leaf(profile, leaf, StackEnd::Root);
+        let intern = |&(leaf, _): &_| stacks.interner.intern_leaf(profile, Caller::Root, leaf);
         run.stacks.extend(run.places.iter().map(intern));
 
         let mut operations = operations.drain(..);
@@ -90,37 +85,6 @@ impl Tracker<'_> {
         }
         self.flat_run = run;
         Ok(())
-    }
-
-    fn sum_leaves(&mut self, samples: &[FlatSample]) {
-        let mut run = std::mem::take(&mut self.flat_run);
-        run.places.clear();
-        for of_thread in samples.chunk_by(|one, next| one.task == next.task) {
-            self.place(of_thread, &mut run.places);
-        }
-        run.leaves.clear();
-        run.leaves.extend(samples.iter().zip(&run.places).map(|(sample, (leaf, _))| {
-            (LeafKey(leaf.module, leaf.offset, sample.event), sample.weight)
-        }));
-        self.leaf_sums.add(&run.leaves);
-        self.flat_run = run;
-        let times = || samples.iter().filter_map(|sample| sample.time);
-        for time in times().next().into_iter().chain(times().max()) {
-            self.since_origin(time);
-        }
-        if self.leaf_sums.samples > MOST_SUMMED {
-            self.pass_leaf_sums();
-        }
-    }
-
-    pub(super) fn pass_leaf_sums(&mut self) {
-        let Self { profile, leaf_sums, batch, .. } = self;
-        if leaf_sums.samples > 0 {
-            profile.frames.reserve(leaf_sums.len());
-            profile.stacks.reserve(leaf_sums.len());
-            let sums = leaf_sums.take(|leaf| profile.push_frame(Caller::Root, leaf));
-            batch.pass_sums(profile, &sums);
-        }
     }
 
     /// Adds the frame and the thread of each of `samples`, which are all of one task.

@@ -3,6 +3,7 @@
 mod branches;
 mod flat;
 mod scheduling;
+mod sums;
 
 use std::io;
 
@@ -15,9 +16,9 @@ use wperf_profile::{
 
 use self::flat::FlatRun;
 use crate::batch::SampleBatch;
+use crate::call_sums::CallSums;
 use crate::event::{Loss, Mapping, RawSample, Space, Task, TraceEvent};
 use crate::generated::CodeNamer;
-use crate::leaf_sums::LeafSums;
 use crate::placeholders::{Placeholder, Placeholders};
 use crate::stacks::{SampleSpaces, SampledStack, StackBuilder};
 use crate::tasks::Tasks;
@@ -43,7 +44,9 @@ pub struct Tracker<'a> {
     off_cpu: Option<EventId>,
     batch: SampleBatch<'a>,
     flat_run: FlatRun,
-    leaf_sums: LeafSums,
+    /// Whether samples go into `sums`.
+    is_summing: bool,
+    sums: CallSums,
     /// The time that samples count from, and that of the latest.
     span: Option<(u64, u64)>,
 }
@@ -61,7 +64,7 @@ impl<'a> Tracker<'a> {
 
     fn new(profile: &'a mut Profile, batch: SampleBatch<'a>) -> Self {
         let (tasks, kernel, unattributed, running, stacks, span) = Default::default();
-        let (placeholders, waits, off_cpu, flat_run, leaf_sums) = Default::default();
+        let (placeholders, waits, off_cpu, flat_run, is_summing, sums) = Default::default();
         Self {
             profile,
             tasks,
@@ -74,7 +77,8 @@ impl<'a> Tracker<'a> {
             off_cpu,
             batch,
             flat_run,
-            leaf_sums,
+            is_summing,
+            sums,
             span,
         }
     }
@@ -91,7 +95,7 @@ impl<'a> Tracker<'a> {
 
     /// Gives generated code its final symbols. No sample may follow.
     pub fn finish_names(&mut self) {
-        self.pass_leaf_sums();
+        self.pass_sums();
         if let Some(mut namer) = self.stacks.namer.take() {
             namer.finish(self.profile);
         }
@@ -101,6 +105,7 @@ impl<'a> Tracker<'a> {
     #[inline(always)]
     pub fn apply(&mut self, event: TraceEvent) -> io::Result<()> {
         match event {
+            TraceEvent::Sample(sample) if self.is_summing => self.sum(sample),
             TraceEvent::Sample(sample) => return self.sample(sample),
             TraceEvent::SampleWithBranches(sample, branches) => {
                 return self.sample_with_branches(sample, branches);
@@ -138,7 +143,7 @@ impl<'a> Tracker<'a> {
 
     /// Passes on the samples that are held. With none, the sink still sees the profile.
     pub fn flush(&mut self) -> io::Result<()> {
-        self.pass_leaf_sums();
+        self.pass_sums();
         if let Some(namer) = &mut self.stacks.namer {
             namer.flush(self.profile);
         }

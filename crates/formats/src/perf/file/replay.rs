@@ -68,6 +68,7 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
             invents_predictions: names.any(|name| name.starts_with("cs_etm/")),
         };
         let mut tracker = Tracker::for_import(profile, sink);
+        tracker.sum_if_enough();
         if let Some(spe) = dispatcher.spe.as_mut() {
             spe.keep_only(tracker.wanted());
         }
