@@ -121,6 +121,11 @@ impl Events {
     pub fn warnings(&self) -> Vec<String> {
         let sentence = |(cause, names): &(String, Vec<String>)| match &names[..] {
             [name] => cause.replacen("EVENT", name, 1),
+            // A long list would hide the cause, and the table marks each of them.
+            names @ [first, ..] if names.len() > 5 => {
+                let events = format!("each of {first} and {} more events", names.len() - 1);
+                cause.replacen("EVENT", &events, 1)
+            }
             names => cause.replacen("EVENT", &format!("each of {}", names.join(", ")), 1),
         };
         self.problems.iter().map(sentence).collect()
