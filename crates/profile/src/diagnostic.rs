@@ -34,6 +34,8 @@ pub enum Code {
 
     /// The target crashed, or exited with a failure.
     TargetFailed,
+    /// Measuring changed what the target saw.
+    TargetDisturbed,
     /// Samples or records were taken, and lost.
     LostSamples,
     /// The kernel paused sampling.

@@ -1,4 +1,4 @@
-//! Sums of samples, for a sink that wants no more.
+//! Sums of samples, for a sink that wants only those.
 //!
 //! Finding a sample's sum mostly waits for memory. This table is our own because it can fetch the
 //! slots of many samples at once, which a general one cannot.

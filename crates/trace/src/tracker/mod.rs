@@ -253,6 +253,7 @@ impl<'a> Tracker<'a> {
     }
 
     fn repeat(&mut self, sample: &RawSample) -> io::Result<()> {
+        debug_assert!(!self.is_summing, "a summed sample cannot be repeated");
         let Some(task) = sample.task else { return Ok(()) };
         match self.tasks.with_thread(self.profile, task, |_, thread, _| thread.last_stack) {
             (thread, Some(stack)) => self.emit(sample, Some(thread), stack),

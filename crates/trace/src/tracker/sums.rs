@@ -7,9 +7,9 @@ use crate::event::{FlatSample, RawSample};
 use crate::stacks::SampleSpaces;
 
 impl Tracker<'_> {
-    /// Sums the samples if the sink wants no more, which is much quicker. A source that asks for this
-    /// has no use for a thread's last stack.
-    pub fn sum_if_enough(&mut self) {
+    /// Sums the samples if the sink wants only sums, which is much quicker. Threads then have no
+    /// last stack, so the source must repeat no sample.
+    pub fn enable_sums(&mut self) {
         self.is_summing = self.wanted() == Wanted::Sums;
     }
 

@@ -56,26 +56,24 @@ pub struct OverflowSampler {
 
 impl OverflowSampler {
     pub fn prepare(request: &Request) -> Result<Self, SamplingError> {
-        // Each event slows every context switch, of which a run that records waits has many.
-        let wants_twins = matches!(request.call_graph, Some(CallGraph::Unwind { .. }))
-            && !request.off_cpu
-            && RaisedPriority::by_weight().is_none();
-        let wants_slow_clocks = request.off_cpu && request.frequency.is_none();
-        match Self::open(request, wants_twins, wants_slow_clocks) {
-            Err(SamplingError::Open(OpenError::TooManyFiles))
-                if wants_twins || wants_slow_clocks =>
-            {
-                Self::open(request, false, false)
+        let extra = match request.call_graph {
+            // Twins would slow every context switch, of which a run that records waits has many.
+            _ if request.off_cpu => request.frequency.is_none().then_some(EventCopy::Slow),
+            Some(CallGraph::Unwind { .. }) => {
+                RaisedPriority::by_weight().is_none().then_some(EventCopy::Twin)
+            }
+            _ => None,
+        };
+        match Self::open(request, extra) {
+            Err(SamplingError::Open(OpenError::TooManyFiles)) if extra.is_some() => {
+                Self::open(request, None)
             }
             result => result,
         }
     }
 
-    fn open(
-        request: &Request,
-        wants_twins: bool,
-        has_slow_clocks: bool,
-    ) -> Result<Self, SamplingError> {
+    /// `extra` is the copy of the events to open beside the usual one, where they can have it.
+    fn open(request: &Request, extra: Option<EventCopy>) -> Result<Self, SamplingError> {
         let sysfs = Sysfs::system();
         let online = sysfs.online_cores();
         target::check_cores(&request.cores, &online)?;
@@ -91,7 +89,7 @@ impl OverflowSampler {
         let subject = Subject::for_sampling(request)?;
         // The rings of samples take all that may be locked, so room for switches is set aside.
         let reserved = request.off_cpu.then(|| WaitPlan::reserve(template, &online)).transpose()?;
-        let with_twins = wants_twins
+        let with_twins = extra == Some(EventCopy::Twin)
             && planned.iter().all(|event| event.may_have_twin)
             && planned.iter().filter(|event| event.needs_counter()).count() <= 1;
         let rings = Rings::map(&planned, with_twins, template, measured, &online)?;
@@ -111,7 +109,7 @@ impl OverflowSampler {
             sideband: template.sideband(spe_plan.is_some()),
             rings: &rings,
             waits: waits.as_ref(),
-            has_slow_clocks,
+            has_slow_clocks: extra == Some(EventCopy::Slow),
             sideband_on_exec: matches!(request.target, Target::Launch(_)),
             samples_on_exec,
         };

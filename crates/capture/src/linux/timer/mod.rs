@@ -63,7 +63,7 @@ const STALLED_TICK: Duration = Duration::from_millis(20);
 
 /// At the end of a run, how long traced threads have to finish their calls, and then to stop.
 const DETACH_TIMEOUT: Duration = Duration::from_millis(200);
-/// How much longer a transfer has to finish, in a program that outlives the run.
+/// How long a transfer has to finish, in a program that outlives the run.
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Which time to sample.
@@ -275,9 +275,9 @@ impl TickLoop<'_> {
             }
         }
         let cut = (is_attached && cut > 0).then(|| {
-            Code::Other.with(format!(
-                "{cut} of the target's transfers were still blocked when the timer left, and \
-                 returned short counts; `-e cpu-clock` never stops a thread"
+            Code::TargetDisturbed.with(format!(
+                "the timer cut {cut} of the target's blocked transfers short when it left; \
+                 `-e cpu-clock` never stops a thread"
             ))
         });
         let unread = (threads > 0).then(|| {

@@ -31,7 +31,7 @@ struct FileSession<'m, 'o> {
     options: Options<'o>,
     target: Target,
     is_simpleperf: bool,
-    /// That of the present record. The recorder made one with none up, to describe what was there.
+    /// The present record's time. `None` if the recorder made it up, to describe what was there already.
     time: Option<u64>,
     listed: ListedMappings,
     /// Parallel to the file's events. One that is not expected to have samples gets its ID late.
@@ -68,7 +68,7 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
             invents_predictions: names.any(|name| name.starts_with("cs_etm/")),
         };
         let mut tracker = Tracker::for_import(profile, sink);
-        tracker.sum_if_enough();
+        tracker.enable_sums();
         if let Some(spe) = dispatcher.spe.as_mut() {
             spe.keep_only(tracker.wanted());
         }

@@ -11,51 +11,68 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashSet;
 use wperf_profile::{Code, Diagnostic};
 
 use crate::linux::overflow::events::{Events, SLOW_FREQUENCY};
 
-/// How long switches must have been sparse for the rate to rise, and dense for each thread that
-/// makes them for it to fall.
-const SETTLING_TIME: Duration = Duration::from_millis(20);
-
-/// What the target did since the last tick.
-pub struct Switching {
-    pub is_dense: bool,
-    pub threads: u32,
-    pub has_forked: bool,
-}
+/// How long switches must have been dense for the rate to fall, for each thread that makes them.
+const DENSE_TIME: Duration = Duration::from_millis(20);
+/// How long they must have been sparse for it to rise again.
+const SPARSE_TIME: Duration = Duration::from_millis(20);
 
 /// Which copy of the clocks runs.
 pub struct ClockRate {
     is_slow: bool,
     /// When the switches last suited that.
     suited: Instant,
+    /// The threads that have switched since then.
+    threads: FxHashSet<u32>,
+    /// Whether a thread or a process has begun since the last adjustment.
+    has_forked: bool,
 }
 
 impl ClockRate {
     pub fn new() -> Self {
-        Self { is_slow: false, suited: Instant::now() }
+        let (is_slow, threads, has_forked) = Default::default();
+        Self { is_slow, suited: Instant::now(), threads, has_forked }
+    }
+
+    pub fn note_switches(&mut self, tids: impl Iterator<Item = u32>) {
+        self.threads.extend(tids);
+    }
+
+    pub fn note_fork(&mut self) {
+        self.has_forked = true;
     }
 
     /// Changes to the rate that suits the switches. Says whether the slow one is in force.
-    pub fn adjust(&mut self, switching: Switching, events: &Events) -> io::Result<bool> {
-        let is_dense = switching.is_dense && !switching.has_forked;
-        let delay = SETTLING_TIME
-            * if is_dense { switching.threads } else { (!switching.has_forked).into() };
-        if is_dense == self.is_slow || events.slow_clocks.is_empty() {
-            self.suited = Instant::now();
-        } else if self.suited.elapsed() >= delay {
-            (self.is_slow, self.suited) = (is_dense, Instant::now());
-            let has_copy = |planned| events.slow_clocks.iter().any(|it| it.planned == planned);
-            let usual = events.sampled.iter().filter(|it| has_copy(it.planned));
-            let clocks = usual.map(|it| (it, !is_dense));
-            for (clock, runs) in clocks.chain(events.slow_clocks.iter().map(|it| (it, is_dense))) {
-                if runs { clock.fd.enable()? } else { clock.fd.disable()? }
+    pub fn adjust(&mut self, is_dense: bool, events: &Events) -> io::Result<bool> {
+        let (wants_slow, delay) = match (std::mem::take(&mut self.has_forked), is_dense) {
+            (true, _) => (false, Duration::ZERO),
+            (false, false) => (false, SPARSE_TIME),
+            (false, true) => {
+                (!events.slow_clocks.is_empty(), DENSE_TIME * self.threads.len() as u32)
             }
+        };
+        if wants_slow != self.is_slow && self.suited.elapsed() >= delay {
+            self.is_slow = wants_slow;
+            run_clocks(events, wants_slow)?;
+        }
+        if wants_slow == self.is_slow {
+            self.suited = Instant::now();
+            self.threads.clear();
         }
         Ok(self.is_slow)
     }
+}
+
+/// Runs the slow copy of each clock, or else the usual one.
+fn run_clocks(events: &Events, slow: bool) -> io::Result<()> {
+    let has_copy = |planned| events.slow_clocks.iter().any(|it| it.planned == planned);
+    let usual = events.sampled.iter().filter(|it| has_copy(it.planned)).map(|it| (it, !slow));
+    let mut clocks = usual.chain(events.slow_clocks.iter().map(|it| (it, slow)));
+    clocks.try_for_each(|(clock, runs)| if runs { clock.fd.enable() } else { clock.fd.disable() })
 }
 
 /// Says that the slow rate was in force for `time`.

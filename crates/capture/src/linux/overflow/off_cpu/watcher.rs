@@ -8,7 +8,7 @@ use wperf_formats::perf::{Layout, Record, kind};
 use wperf_profile::unwind::Registers;
 use wperf_trace::Task;
 
-use super::clock_rate::{ClockRate, Switching};
+use super::clock_rate::ClockRate;
 use super::replay::{Observation, Reading, Switch};
 use crate::linux::overflow::compact;
 use crate::linux::overflow::events::Events;
@@ -75,8 +75,6 @@ pub struct Watcher<'a> {
     allowance: f64,
     is_copying: bool,
     clock_rate: ClockRate,
-    /// Whether a thread or a process has begun since the last tick.
-    has_forked: bool,
 }
 
 impl<'a> Watcher<'a> {
@@ -97,7 +95,6 @@ impl<'a> Watcher<'a> {
             allowance: STACK_LIMITS.1,
             is_copying: true,
             clock_rate: ClockRate::new(),
-            has_forked: false,
         }
     }
 
@@ -139,15 +136,11 @@ impl<'a> Watcher<'a> {
         let elapsed = std::mem::replace(&mut self.ticked, Instant::now()).elapsed();
         let seconds = elapsed.as_secs_f64();
         let (switches, stacks) = self.drain();
-        let (threads, has_forked) =
-            (self.changed.len() as u32, std::mem::take(&mut self.has_forked));
+        self.clock_rate.note_switches(self.changed.keys().map(|task| task.tid));
         self.read_blocked(MAX_READING);
         let is_busy = switches as f64 > BUSY_SWITCHES_PER_SECOND * seconds.max(TICK.as_secs_f64());
         self.interval = if is_busy { BUSY_TICK } else { TICK };
-        if self
-            .clock_rate
-            .adjust(Switching { is_dense: is_busy, threads, has_forked }, self.events)?
-        {
+        if self.clock_rate.adjust(is_busy, self.events)? {
             self.round.slowed += elapsed;
         }
         self.limit_stacks(stacks, seconds)
@@ -169,7 +162,7 @@ impl<'a> Watcher<'a> {
         for (&core, ring) in &mut rings {
             bytes.clear();
             ring.drain(|unread| unread.append_to(&mut bytes));
-            self.take_switches(&bytes, Some(core));
+            self.take_switches(&bytes, core);
         }
         self.rings.switches = rings;
         self.records = bytes;
@@ -181,7 +174,7 @@ impl<'a> Watcher<'a> {
         ((self.round.observations.len() - known) / 2, compact::records(&stacks[start..]).count())
     }
 
-    fn take_switches(&mut self, bytes: &[u8], core: Option<u32>) {
+    fn take_switches(&mut self, bytes: &[u8], core: u32) {
         for (header, range) in compact::records(bytes) {
             let record = &bytes[range];
             let (Some(time), Some((pid, tid))) =
@@ -189,11 +182,11 @@ impl<'a> Watcher<'a> {
             else {
                 continue;
             };
-            let task = Task { pid, tid };
+            let (task, core) = (Task { pid, tid }, Some(core));
             match Record::parse(record, &self.layout) {
                 _ if header.kind == kind::SWITCH => self.note(time, task, core, Switch::of(header)),
                 Some(Record::Fork { child, .. }) => {
-                    self.has_forked = true;
+                    self.clock_rate.note_fork();
                     self.note(time, child, core, Switch::Runnable)
                 }
                 Some(Record::Comm(comm)) if comm.is_exec => {

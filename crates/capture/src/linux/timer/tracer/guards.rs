@@ -137,7 +137,8 @@ impl Tracer<'_> {
     fn guard_siblings(&mut self, pid: u32, target: u32) {
         let others =
             self.threads.iter().filter(|&(&tid, it)| it.thread.pid() == pid && tid != target);
-        // A signal target's own stop lets signals in, so those come last. The wakes go round.
+        // A signal target's own stop lets signals in, so those come last. Of the others, the
+        // least recently woken come first.
         let mut others = Vec::from_iter(
             others.map(|(&tid, it)| (it.thread.is_signal_target(), it.guard.woken, tid)),
         );

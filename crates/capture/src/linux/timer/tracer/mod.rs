@@ -216,7 +216,7 @@ impl<'a> Tracer<'a> {
         self.traced.values().flat_map(|it| &it.restart).any(|it| it.needs_tracer())
     }
 
-    /// Makes those return at once, and says how many they were.
+    /// Makes the transfers that are still being finished return at once, and says how many they were.
     pub fn cancel_transfers(&mut self) -> usize {
         let mut count = 0;
         for (&tid, tracee) in &mut self.traced {
