@@ -44,8 +44,7 @@ pub fn python(rig: &Rig) -> Result<()> {
     })?;
     fs::write(rig.folder.join("work.py"), WORK)?;
     let tools = Tools { rig, py_spy: folder.join("bin/py-spy") };
-    slowdown(&tools)?;
-    shares(&tools)
+    slowdown(&tools).and(shares(&tools))
 }
 
 struct Tools<'a> {

@@ -22,9 +22,9 @@ pub struct Mappings {
 impl Mappings {
     /// The mappings, if they have changed. Nothing announces a change, so they are read for every
     /// sample, or for a large process as often as a small share of its time allows.
-    pub fn changed(&mut self, tid: u32, pc: u64) -> Option<Vec<Mapping>> {
+    pub fn changed(&mut self, tid: u32, pc: Option<u64>) -> Option<Vec<Mapping>> {
         const TRUST_FOR_EACH_BYTE: Duration = Duration::from_nanos(200);
-        let is_known = self.parsed.iter().any(|mapping| mapping.addresses.contains(&pc));
+        let is_known = pc.is_none_or(|pc| self.parsed.iter().any(|it| it.addresses.contains(&pc)));
         if is_known && self.trusted_until.is_some_and(|until| Instant::now() < until) {
             return None;
         }

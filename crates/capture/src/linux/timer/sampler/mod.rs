@@ -133,6 +133,10 @@ impl<'a> ThreadSampler<'a> {
         if previous.is_some() {
             (thread.moved, thread.has_moved) = (Instant::now(), true);
         }
+        // This would otherwise be done while the thread is stopped.
+        if thread.has_samples {
+            self.update_mappings(thread, None);
+        }
         let stat = match thread.files.stat() {
             Ok(stat) => stat,
             Err(it)
@@ -391,17 +395,20 @@ impl<'a> ThreadSampler<'a> {
         Some(SampleHeader { pid, tid, core, time: self.now(), weight })
     }
 
-    /// Sends the mappings that `state` needs, and returns how much memory it holds.
-    fn prepare(&mut self, &Thread { pid, tid, .. }: &Thread, state: &ThreadState) -> usize {
-        if let Some(mappings) =
-            self.mappings.entry(pid).or_default().changed(tid, state.registers.pc)
-        {
+    /// Sends the mappings of a thread's process, if they have changed. `pc` must be in one of them.
+    fn update_mappings(&mut self, &Thread { pid, tid, .. }: &Thread, pc: Option<u64>) {
+        if let Some(mappings) = self.mappings.entry(pid).or_default().changed(tid, pc) {
             if self.request.managed {
                 self.managed.remap(self.request, (pid, tid), &mappings);
             }
             let command = crate::linux::procfs::command(tid);
             self.sender.send(Message::Mapped { pid, mappings, command }, 0);
         }
+    }
+
+    /// Sends the mappings that `state` needs, and returns how much memory it holds.
+    fn prepare(&mut self, thread: &Thread, state: &ThreadState) -> usize {
+        self.update_mappings(thread, Some(state.registers.pc));
         match &state.callers {
             Callers::Stack(bytes) => bytes.capacity(),
             Callers::Returns { addresses, .. } => addresses.capacity() * 8,
