@@ -81,8 +81,10 @@ pub fn overhead(rig: &Rig) -> Result<()> {
         perfs.push(bare_records()?);
         for (index, ((_, wrapper), times)) in users.iter().zip(&mut ours).enumerate() {
             times.push(seconds(wrapper, record(RATE))?);
-            // Next to each user's run, as the machine's speed wanders.
-            plain.extend((index == 0).then(|| alone(steps)).transpose()?);
+            // Between the users' runs, so that it is next to both: the machine's speed wanders.
+            if index == 0 {
+                plain.push(alone(steps)?);
+            }
         }
     }
     let slowdown = |times: &[f64]| format!("{:+.1}%", slowdowns(times, &plain)[ROUNDS / 2]);

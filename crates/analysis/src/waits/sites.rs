@@ -76,7 +76,11 @@ const WAITS_FOR_REQUESTS: &[&str] = &["poll", "select", "accept"];
 
 /// Whether a module, by its file name in lower case, is the kernel or a library that leads to it.
 pub fn is_system_module(name: &str) -> bool {
-    SYSTEM_MODULES.iter().any(|start| name.starts_with(start))
+    begins(name, SYSTEM_MODULES)
+}
+
+fn begins(text: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| text.starts_with(start))
 }
 
 /// Whether a path is in Python's standard library.
@@ -90,7 +94,6 @@ fn is_in_python_library(path: &str) -> bool {
 fn is_system(names: &Names, at: &Location, is_managed: bool) -> bool {
     let function = names.function(at.function);
     let module = &names.profile().modules[function.module];
-    let begins = |text: &str, starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
     if module.kind.is_managed() {
         return begins(function.name, RUNTIME_PACKAGES)
             || at.line.is_some_and(|line| is_in_python_library(&line.file.path));
