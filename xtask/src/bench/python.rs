@@ -17,7 +17,7 @@ const ROUNDS: usize = 41;
 /// py-spy falls behind at higher rates when it unwinds native frames.
 const HERTZ: u32 = 100;
 /// py-spy stops deep native stacks for longest, which at higher rates changes the shares that there
-/// are to find. The repeats give about 5,000 samples.
+/// are to find. The repeats give about 4,000 samples.
 const SHARES_HERTZ: u32 = 40;
 const SHARES_REPEATS: &str = "1600";
 const FUNCTIONS: [&str; 3] = ["load_tree", "compare_texts", "render_tree"];
