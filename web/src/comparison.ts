@@ -53,9 +53,9 @@ function verdictBadge({ verdict }: { verdict: string }): HTMLElement {
   return h("span", { class: `verdict ${verdict}` }, labels[verdict]);
 }
 
-function verdictColumns<Row extends { verdict: string; change_percent: number | null; after: unknown }>(): Column<Row>[] {
+function verdictColumns<Row extends { verdict: string; change_percent: number | null; after: unknown }>(isOneSided?: (row: Row) => boolean): Column<Row>[] {
   return [
-    { title: "Change", cell: (row) => (row.change_percent === null && row.after === 0 ? "" : growth(row.change_percent)), key: (row) => row.change_percent ?? Infinity },
+    { title: "Change", cell: (row) => (row.change_percent === null && (row.after === 0 || isOneSided?.(row)) ? "" : growth(row.change_percent)), key: (row) => row.change_percent ?? Infinity },
     { title: "Beyond noise", kind: "text", cell: verdictBadge },
   ];
 }
@@ -64,13 +64,24 @@ function changesView(event: EventDiff, { elapsed, incomplete_runs }: WperfCompar
   type Row = FunctionDiff | LineDiff;
   const lineOf = (row: LineDiff): number => row.after_line ?? row.before_line ?? 0;
   const name = (row: Row): string => ("symbol" in row ? row.symbol : fileAndLine(row.file, lineOf(row)));
+  // Lines that an edit has shifted are each of one side, and say nothing of the other.
+  const apart = new Set<Row>(event.functions.flatMap((row) => (row.lines_shifted ? row.lines : [])));
+  const side = (title: string, which: "before" | "after", figure: "cost" | "percent"): Column<Row> => ({
+    title,
+    cell: (row) => {
+      const value = row[which][figure];
+      if (apart.has(row) && row[which].samples === 0) return "";
+      return figure === "cost" ? cost(value, event.unit) : percent(value);
+    },
+    key: (row) => row[which][figure],
+  });
   const columns: Column<Row>[] = [
     { title: "Function or line", kind: "code", cell: name, key: name },
-    { title: "Before", cell: (row) => cost(row.before.cost, event.unit), key: (row) => row.before.cost },
-    { title: "After", cell: (row) => cost(row.after.cost, event.unit), key: (row) => row.after.cost },
-    { title: "Share before", cell: (row) => percent(row.before.percent), key: (row) => row.before.percent },
-    { title: "Share after", cell: (row) => percent(row.after.percent), key: (row) => row.after.percent },
-    ...verdictColumns<Row>(),
+    side("Before", "before", "cost"),
+    side("After", "after", "cost"),
+    side("Share before", "before", "percent"),
+    side("Share after", "after", "percent"),
+    ...verdictColumns<Row>((row) => apart.has(row)),
   ];
   const { before, after, change_percent } = event.total;
   const total = `Total: ${cost(before.cost, event.unit)} → ${cost(after.cost, event.unit)} (${growth(change_percent)}) `;

@@ -36,6 +36,9 @@ pub struct Args {
     /// 4 if that cannot be judged
     #[arg(long, value_name = "PCT", value_parser = values::percent)]
     fail_above: Option<f64>,
+    /// Vouch for other tools' files, which hold no exit status, so that a gain passes the gate
+    #[arg(long, requires = "fail_above", hide_short_help = true)]
+    runs_succeeded: bool,
     /// Show the lines of every function, not only of those that changed
     #[arg(long)]
     annotate: bool,
@@ -75,7 +78,8 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let page = page_path(&args, context)?;
     let (input, filter) = args.saved.input(&before, &args.filters, &args.symbols, output)?;
     let needs = Needs {
-        detail: Detail::Lines,
+        // All of a function's lines show whether an edit has shifted them.
+        detail: Detail::Code,
         callers: args.frames.needs().callers || page.is_some() || output.wants_json(),
         ..Needs::default()
     };
@@ -91,7 +95,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let snapshots = |paths: &[PathBuf]| paths.iter().map(snapshot).collect::<Result<Vec<_>>>();
     let mut comparison = diff::compare(&mut snapshots(&before)?, &mut snapshots(&after)?)?;
     if let Some(limit) = args.fail_above {
-        comparison.set_limit(limit);
+        comparison.set_limit(limit, args.runs_succeeded);
     }
 
     if let Some(page) = &page {

@@ -45,6 +45,32 @@ fn a_wait_at_the_end_of_perfs_target_counts_as_elapsed_time() {
     }
     let (status, _, messages) = gate(folder, "short", "long");
     assert!(status == 3 && messages.contains("elapsed"), "{messages}");
+
+    // perf does not say whether the shorter runs crashed.
+    let (status, _, messages) = gate(folder, "long", "short");
+    assert!(status == 4 && messages.contains("short/3: the program did less"), "{messages}");
+    let vouched = ["diff", "long", "short", "--fail-above=10", "--runs-succeeded"];
+    wperf_testkit::run(wperf(folder).args(vouched));
+}
+
+#[test]
+fn sides_that_took_turns_are_judged_turn_by_turn() {
+    let status = |start_of: fn(u64, u64) -> u64| {
+        let folder = scratch();
+        for (turn, time) in (0..).zip([100, 180, 130, 240, 150]) {
+            for (side, name, time) in [(0, "base", time), (1, "branch", time * 115 / 100)] {
+                let mut story = Story::new();
+                story.profile.run.started = Some(start_of(side, turn));
+                story.profile.run.outcome.wall_time = Some(time * 1_000_000);
+                story.profile.run.outcome.ending = Some(Ending::Exited(0));
+                fs::create_dir_all(folder.path().join(name)).unwrap();
+                story.save(&folder.path().join(format!("{name}/{turn}.data")));
+            }
+        }
+        gate(folder.path(), "base", "branch").0
+    };
+    assert_eq!(status(|side, turn| 2 * turn + side), 3);
+    assert_eq!(status(|side, turn| 5 * side + turn), 0);
 }
 
 #[test]

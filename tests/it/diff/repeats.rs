@@ -94,3 +94,27 @@ fn a_folder_of_samples_is_one_report() {
     let error = failure(wperf(folder.path()).args(["record", "-r", "2", "--", "true"]));
     assert!(error.contains("--data FOLDER"), "{error}");
 }
+
+#[test]
+fn lines_are_paired_across_an_edit_above_their_function_but_not_inside_it() {
+    let (Some(gcc), folder) = (wperf_testkit::program("gcc"), scratch()) else { return };
+    let folder = folder.path();
+    let record = |name: &str, above: &str, inside: &str| {
+        let spin = |rounds| format!("for (volatile int i = 0; i < {rounds}; i++);");
+        let (short, long) = (spin(20_000_000), spin(100_000_000));
+        let source = format!("{above}int main(void) {{\n{inside}{short}\n{long}\n}}\n");
+        fs::write(folder.join("app.c"), source).unwrap();
+        run(Command::new(&gcc).current_dir(folder).args(["-g", "app.c", "-o", "app"]));
+        run(wperf(folder).args(["record", "-q", "--data", name, "--", "./app"]));
+    };
+    record("base.data", "", "");
+    record("above.data", "int unused;\n", "");
+    record("inside.data", "", "volatile int unused = 0;\n");
+    let diff = |after| run(wperf(folder).args(["diff", "base.data", after, "--annotate"]));
+    let text = diff("above.data");
+    assert!(text.contains("app.c:4 (was 3)") && !text.contains("shifted"), "{text}");
+    let text = diff("inside.data");
+    let lines: Vec<_> = text.lines().filter(|line| line.contains("app.c:")).collect();
+    assert!(lines.len() >= 4 && lines.iter().all(|line| line.contains(" ? ")), "{text}");
+    assert!(text.contains("may have shifted its lines"), "{text}");
+}

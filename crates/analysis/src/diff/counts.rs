@@ -6,6 +6,7 @@ use super::noise::{Mean, TIME_JITTER_MS, Threshold, growth};
 use super::result::{CountDiff, Verdict};
 use super::snapshot::Snapshot;
 use super::totals::Counted;
+use super::turns;
 
 /// Counts of these events depend on the program and hardly on the machine's load, so one run a
 /// side is enough to judge them.
@@ -133,6 +134,7 @@ fn judge(
         change_percent: growth(before.value, after.value),
         verdict,
         exceeds_floor,
+        growth_by_turn: turns::proven_growth(&runs, floor),
         fastest: threshold.fastest_runs(runs, floor),
     }
 }

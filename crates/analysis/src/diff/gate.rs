@@ -21,6 +21,8 @@ struct Row {
     is_major: bool,
     /// Only for a row that is a large part of the program: many small ones would add up to an alarm.
     fastest: Option<FastestRuns>,
+    /// Likewise, and only if the sides took turns.
+    growth_by_turn: Option<f64>,
 }
 
 /// What a row says about a limit.
@@ -41,6 +43,11 @@ impl Row {
         };
         if self.verdict == Verdict::Hotter && fact.is_some() {
             return fact.map(Finding::Regression);
+        }
+        if let Some(growth) = self.growth_by_turn.filter(|&growth| growth > limit) {
+            return Some(Finding::Regression(format!(
+                "{name} grew by {growth:.1}% in a typical turn"
+            )));
         }
         if let Some(fastest) = self.fastest.filter(|fastest| fastest.growth > limit) {
             let fact = |growth: f64| format!("{name} grew by {growth:.1}% in its fastest runs");
@@ -65,7 +72,8 @@ impl Row {
 
 impl Comparison {
     /// Judges whether anything is hotter by more than `limit` percent of its own cost.
-    pub fn set_limit(&mut self, limit: f64) {
+    /// `runs_succeeded` vouches for the files that do not say how their program ended.
+    pub fn set_limit(&mut self, limit: f64, runs_succeeded: bool) {
         let (mut regressions, mut doubts) = (Vec::new(), self.doubts_about_runs());
         let rows =
             if self.ended_alike && self.mismatches.is_empty() { self.rows() } else { Vec::new() };
@@ -76,6 +84,7 @@ impl Comparison {
                 Finding::Warning(fact) => self.warnings.push(fact),
             }
         }
+        doubts.extend(self.doubt_about_endings(limit).filter(|_| !runs_succeeded));
         let outcome = match (regressions.is_empty(), doubts.is_empty()) {
             (false, _) => GateOutcome::Regressed,
             (true, false) => GateOutcome::Undecided,
@@ -96,6 +105,23 @@ impl Comparison {
         incomplete.chain(self.mismatches.iter().cloned()).collect()
     }
 
+    /// A crash half-way looks like a gain, in a file that does not say how its program ended.
+    fn doubt_about_endings(&self, limit: f64) -> Option<String> {
+        let totals = self.events.iter().map(|it| (it.total.change_percent, it.total.verdict));
+        let counts = self.counts.iter().chain(&self.elapsed);
+        let mut wholes = totals.chain(counts.map(|it| (it.change_percent, it.verdict)));
+        let has_shrunk = wholes.any(|(growth, verdict)| {
+            verdict != Verdict::Same && growth.is_some_and(|growth| growth < -limit)
+        });
+        (has_shrunk && !self.unknown_endings.is_empty()).then(|| {
+            format!(
+                "{}: the program did less, and may have failed, as these files hold no exit \
+                 status; if every run succeeded, add --runs-succeeded",
+                self.unknown_endings.join(", ")
+            )
+        })
+    }
+
     fn rows(&self) -> Vec<Row> {
         let mut rows = Vec::new();
         for event in &self.events {
@@ -108,6 +134,7 @@ impl Comparison {
                     growth: change.change_percent,
                     is_major: is_major && added_samples >= LEAST_SAMPLES,
                     fastest: change.fastest.filter(|_| is_major),
+                    growth_by_turn: change.growth_by_turn.filter(|_| is_major && self.took_turns),
                 }
             };
             rows.extend(event.functions.iter().map(|function| {
@@ -122,6 +149,7 @@ impl Comparison {
             growth: count.change_percent,
             is_major: count.exceeds_floor,
             fastest: count.fastest,
+            growth_by_turn: count.growth_by_turn.filter(|_| self.took_turns),
         }));
         rows
     }

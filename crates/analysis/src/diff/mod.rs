@@ -6,6 +6,7 @@
 mod completion;
 mod counts;
 mod gate;
+mod lines;
 mod noise;
 mod renamed;
 mod result;
@@ -14,6 +15,7 @@ mod snapshot;
 mod symbols;
 mod totals;
 mod tree;
+mod turns;
 
 use self::completion::Comparable;
 pub use self::result::{
@@ -81,6 +83,10 @@ pub fn compare(
         warnings,
         fewest_runs: run_count(before).min(run_count(after)),
         ended_alike,
+        took_turns: turns::took_turns(before, after),
+        unknown_endings: (after.iter().filter(|run| !run.has_ending))
+            .map(|run| run.name.clone())
+            .collect(),
         mismatches,
     })
 }

@@ -54,6 +54,9 @@ pub fn growth(before: f64, after: f64) -> Option<f64> {
 pub struct Threshold(f64);
 
 impl Threshold {
+    /// For a single test of growth.
+    pub const ONE_IN_100: Self = Self(2.326);
+
     pub fn for_rows(rows: usize) -> Self {
         Self::for_share(1.0 / rows.max(1) as f64)
     }
@@ -92,12 +95,22 @@ impl Threshold {
         Some(FastestRuns { growth, proven_growth: of_half.map(|it| it.min(growth)) })
     }
 
-    /// The noise in a difference of two means, whose variance is estimated from few runs.
+    /// The noise in one mean, whose variance is estimated from its runs.
+    pub fn of_mean(self, mean: Mean) -> f64 {
+        self.students_t(mean.runs.saturating_sub(1)) * mean.variance.sqrt()
+    }
+
+    /// The same for a difference of two means.
     fn estimated(self, before: Mean, after: Mean) -> f64 {
-        let freedom = (before.runs + after.runs).saturating_sub(2).max(2) as f64;
-        // Gleason's approximation to the quantile of Student's t that matches a normal quantile.
+        let freedom = (before.runs + after.runs).saturating_sub(2);
+        self.students_t(freedom) * (before.variance + after.variance).sqrt()
+    }
+
+    /// Gleason's approximation to the quantile of Student's t that matches this normal quantile.
+    fn students_t(self, freedom: usize) -> f64 {
+        let freedom = freedom.max(2) as f64;
         let exponent = self.0.powi(2) * (freedom - 1.5) / (freedom - 1.0).powi(2);
-        (freedom * exponent.exp_m1() * (before.variance + after.variance)).sqrt()
+        (freedom * exponent.exp_m1()).sqrt()
     }
 }
 

@@ -36,6 +36,12 @@ pub struct Comparison {
     /// Whether all runs got equally far.
     #[serde(skip)]
     pub(super) ended_alike: bool,
+    /// Whether the sides took turns, run by run.
+    #[serde(skip)]
+    pub(super) took_turns: bool,
+    /// The second side's files that do not say how their program ended.
+    #[serde(skip)]
+    pub(super) unknown_endings: Vec<String>,
     /// How the runs were measured differently.
     #[serde(skip)]
     pub(super) mismatches: Vec<String>,
@@ -112,6 +118,9 @@ pub struct FunctionDiff {
     pub change: Change,
     /// Its lines, in the same order as functions.
     pub lines: Vec<LineDiff>,
+    /// Whether an edit inside it may have shifted its lines. They are then unjudged, and each is of
+    /// one side only.
+    pub lines_shifted: bool,
     /// Whether it is unjudged because one side lacks names.
     #[serde(skip)]
     pub(super) lacks_names: bool,
@@ -131,6 +140,20 @@ pub struct LineDiff {
     pub change: Change,
 }
 
+impl LineDiff {
+    /// A line of its own for each side that has this one.
+    pub(super) fn apart(&self) -> impl Iterator<Item = Self> {
+        let only = |before_line, after_line, before, after| {
+            let verdict = Verdict::Unjudged;
+            let change = Change { before, after, change_percent: None, verdict, ..self.change };
+            Self { file: self.file.clone(), before_line, after_line, change }
+        };
+        let (Change { before, after, .. }, none) = (self.change, Amount::default());
+        let before = self.before_line.map(|line| only(Some(line), None, before, none));
+        before.into_iter().chain(self.after_line.map(|line| only(None, Some(line), none, after)))
+    }
+}
+
 /// The cost of some code on both sides.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Change {
@@ -145,10 +168,13 @@ pub struct Change {
     /// How its fastest runs have grown.
     #[serde(skip)]
     pub(super) fastest: Option<FastestRuns>,
+    /// Its growth in percent, as far as that is proven if the sides took turns.
+    #[serde(skip)]
+    pub(super) growth_by_turn: Option<f64>,
 }
 
 /// The cost of some code on one side.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct Amount {
     /// The sum of its samples' periods in a mean run.
     pub cost: f64,
@@ -177,6 +203,9 @@ pub struct CountDiff {
     /// How its fastest runs have grown.
     #[serde(skip)]
     pub(super) fastest: Option<FastestRuns>,
+    /// Its growth in percent, as far as that is proven if the sides took turns.
+    #[serde(skip)]
+    pub(super) growth_by_turn: Option<f64>,
 }
 
 /// Whether a change is more than noise.
@@ -189,7 +218,8 @@ pub enum Verdict {
     Colder,
     /// Any change is within noise.
     Same,
-    /// It cannot be told: one run is too few, a run is incomplete, or one side lacks the names.
+    /// It cannot be told: one run is too few, a run is incomplete, one side lacks the names, or
+    /// lines have shifted.
     Unjudged,
 }
 

@@ -7,10 +7,12 @@ use wperf_profile::WeightUnit;
 use wperf_profile::symbols::UNLISTED;
 
 use super::completion::Comparable;
+use super::lines::{FunctionLines, LineKey, SampledLine, have_shifted};
 use super::noise::{Mean, TIME_JITTER_MS, Threshold, growth};
 use super::result::{Amount, Basis, Change, EventDiff, FunctionDiff, LineDiff, Verdict};
-use super::snapshot::{LineKey, Sampled, SampledLine, Snapshot};
+use super::snapshot::{Sampled, Snapshot};
 use super::tree::TreeDiff;
+use super::turns;
 use crate::Cost;
 
 /// Between runs of one program, the odds of a sample falling in a function wander by up to this
@@ -141,14 +143,7 @@ impl<'s> Sides<'s> {
     fn compare(&self, name: &str) -> EventDiff {
         let symbols: IndexSet<_> = self.all().flat_map(|run| run.functions.keys()).collect();
         let threshold = Threshold::for_rows(symbols.len());
-        let mut functions: Vec<_> = (symbols.into_iter())
-            .map(|symbol| FunctionDiff {
-                symbol: symbol.clone(),
-                change: self.change(threshold, |run| Some(run.functions.get(symbol)?.cost)),
-                lines: self.lines(symbol, threshold),
-                lacks_names: false,
-            })
-            .collect();
+        let mut functions: Vec<_> = symbols.iter().map(|it| self.function(it, threshold)).collect();
         self.mark_missing_names(&mut functions);
         functions.sort_by(|a, b| self.rank(&a.change, &b.change));
         let mut total = self.change(Threshold::for_rows(1), |run| Some(run.total));
@@ -198,26 +193,48 @@ impl<'s> Sides<'s> {
         }
     }
 
-    fn lines(&self, symbol: &str, threshold: Threshold) -> Vec<LineDiff> {
-        let functions = || self.all().filter_map(|run| run.functions.get(symbol));
+    fn function(&self, symbol: &str, threshold: Threshold) -> FunctionDiff {
+        let runs: Vec<_> =
+            self.all().filter_map(|run| Some(&run.functions.get(symbol)?.lines)).collect();
+        let mut lines = self.lines(symbol, &runs, threshold);
+        // Where nothing else tells, a hot line that one side lacks may be one that has moved.
+        let is_one_sided = |line: &LineDiff| {
+            line.change.verdict.is_real() && line.before_line.and(line.after_line).is_none()
+        };
+        let lines_shifted = !lines.is_empty()
+            && have_shifted(&runs).unwrap_or_else(|| lines.iter().any(is_one_sided));
+        if lines_shifted {
+            lines = lines.iter().flat_map(LineDiff::apart).collect();
+        }
+        lines.sort_by(|a, b| self.rank(&a.change, &b.change));
+        FunctionDiff {
+            symbol: symbol.into(),
+            change: self.change(threshold, |run| Some(run.functions.get(symbol)?.cost)),
+            lines,
+            lines_shifted,
+            lacks_names: false,
+        }
+    }
+
+    fn lines(&self, symbol: &str, runs: &[&FunctionLines], threshold: Threshold) -> Vec<LineDiff> {
         // A run that knows no lines says nothing of how they changed.
-        if functions().any(|function| function.lines.is_empty()) {
+        if runs.iter().any(|run| run.sampled.is_empty()) {
             return Vec::new();
         }
-        let by_number = functions().any(|function| function.lacks_start);
+        let by_number = runs.iter().any(|run| run.lacks_start);
         let key_of = |(key, line): (&LineKey, &SampledLine)| {
             (key.0.clone(), if by_number { line.number.into() } else { key.1 })
         };
         let find = |run: &'s Sampled, key: &LineKey| {
-            let lines = &run.functions.get(symbol)?.lines;
+            let lines = &run.functions.get(symbol)?.lines.sampled;
             match by_number {
                 true => lines.iter().find(|&each| key_of(each) == *key).map(|(_, line)| line),
                 false => lines.get(key),
             }
         };
-        let keys: BTreeSet<_> = functions().flat_map(|each| &each.lines).map(key_of).collect();
-        let mut lines: Vec<_> = (keys.into_iter())
-            .map(|ref key| {
+        let keys: BTreeSet<_> = runs.iter().flat_map(|run| &run.sampled).map(key_of).collect();
+        (keys.iter())
+            .map(|key| {
                 let [before, after] =
                     (self.runs.each_ref()).map(|side| side.iter().find_map(|run| find(run, key)));
                 LineDiff {
@@ -227,9 +244,7 @@ impl<'s> Sides<'s> {
                     change: self.change(threshold, |run| Some(find(run, key)?.cost)),
                 }
             })
-            .collect();
-        lines.sort_by(|a, b| self.rank(&a.change, &b.change));
-        lines
+            .collect()
     }
 
     fn rank(&self, a: &Change, b: &Change) -> std::cmp::Ordering {
@@ -263,8 +278,15 @@ impl<'s> Sides<'s> {
         let variance = |side: &Measure| side.least_variance() * side.cost.runs as f64;
         let threshold = Threshold::for_rows(1);
         let floor = threshold.known(variance(&before) + variance(&after)).max(jitter(self.unit));
-        let fastest = threshold.fastest_runs(self.runs.each_ref().map(weights), floor);
-        Change { before: before.amount(), after: after.amount(), change_percent, verdict, fastest }
+        let runs = self.runs.each_ref().map(weights);
+        Change {
+            before: before.amount(),
+            after: after.amount(),
+            change_percent,
+            verdict,
+            growth_by_turn: turns::proven_growth(&runs, floor),
+            fastest: threshold.fastest_runs(runs, floor),
+        }
     }
 }
 

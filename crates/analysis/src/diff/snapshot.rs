@@ -1,14 +1,14 @@
 //! One run, with its code named in terms that survive a rebuild.
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use wperf_profile::text::file_name;
+use rustc_hash::FxBuildHasher;
 use wperf_profile::{EventKind, WeightUnit};
 
 use super::completion::Completion;
+use super::lines::{self, CodeLines, FunctionLines};
 use super::symbols::{StableSymbols, suffix};
 use super::totals::{self, Counted};
-use crate::{CallTree, Cost, EventTally, FunctionTable, Line, Names, Tally};
+use crate::{CallTree, Cost, EventTally, FunctionTable, Names, Tally};
 
 /// One run, with its code named in terms that survive a rebuild.
 #[derive(Debug)]
@@ -20,6 +20,9 @@ pub struct Snapshot {
     /// The number of runs in the file, which `stat -r` makes more than one.
     pub(super) repeats: usize,
     pub(super) completion: Completion,
+    /// Whether the file says how the program ended, as other tools' do not.
+    pub(super) has_ending: bool,
+    pub(super) started: Option<u64>,
     pub(super) kernel_mode: bool,
     pub(super) warnings: Vec<String>,
     pub(super) symbols: StableSymbols,
@@ -33,42 +36,33 @@ pub struct Sampled {
     /// Whether each sample is a measured wait, so that chance has no part in its costs.
     pub is_exact: bool,
     pub total: Cost,
-    pub functions: IndexMap<String, SampledFunction, FxBuildHasher>,
+    pub functions: Functions,
     /// The call tree's nodes after its root: parent, index into `symbols`, and total weight.
     pub nodes: Vec<(u32, u32, u64)>,
     pub symbols: Vec<String>,
 }
 
-#[derive(Debug, Default)]
+type Functions = IndexMap<String, SampledFunction, FxBuildHasher>;
+
+#[derive(Debug)]
 pub struct SampledFunction {
     /// The [`suffix`] of its symbol.
     pub suffix: String,
     /// Whether it stands for all of a module's code that has no name.
     pub is_unknown: bool,
-    /// Whether it has lines but no declaration to count them from, as in an imported report.
-    pub lacks_start: bool,
     pub cost: Cost,
-    pub lines: FxHashMap<LineKey, SampledLine>,
-}
-
-/// A file's name without its folder, and a line's distance from the start of its function. Neither
-/// changes when the tree is built elsewhere, or when code above the function is edited.
-pub type LineKey = (String, i64);
-
-#[derive(Debug)]
-pub struct SampledLine {
-    pub path: String,
-    pub number: u32,
-    pub cost: Cost,
+    pub lines: FunctionLines,
 }
 
 impl Snapshot {
     /// The run that `tally` holds. `name` is what messages call it.
     pub fn new(name: String, names: &Names, tally: &Tally, warnings: Vec<String>) -> Self {
         let (profile, mut symbols) = (names.profile(), StableSymbols::default());
-        let pairing_name = profile.pairing_names();
+        let (pairing_name, code_lines) = (profile.pairing_names(), lines::code_lines(names));
         let mut events: IndexMap<_, _> = (tally.whole_events(profile).iter())
-            .map(|event| (pairing_name(event.name), sampled(names, &mut symbols, &event.tally)))
+            .map(|event| {
+                (pairing_name(event.name), sampled(names, &mut symbols, &code_lines, &event.tally))
+            })
             .collect();
         // An event that never fired was still measured.
         for event in profile.events.since(0).filter(|event| event.kind != EventKind::Spe) {
@@ -87,6 +81,8 @@ impl Snapshot {
             elapsed: totals::elapsed(profile),
             repeats: counts.and_then(|counts| counts.runs()).unwrap_or(1) as usize,
             completion: Completion::of(profile, samples),
+            has_ending: profile.runs().all(|run| run.outcome.ending.is_some()),
+            started: profile.run.started,
             kernel_mode: profile.run.kernel_mode,
             warnings,
             symbols,
@@ -111,41 +107,38 @@ impl Snapshot {
             for (mut symbol, mut function) in std::mem::take(&mut event.functions) {
                 rename(&mut symbol);
                 rename(&mut function.suffix);
-                match event.functions.get_mut(&symbol) {
-                    Some(first) => first.absorb(function),
-                    None => drop(event.functions.insert(symbol, function)),
-                }
+                add(&mut event.functions, symbol, function);
             }
         }
     }
 }
 
-impl SampledFunction {
-    fn absorb(&mut self, other: Self) {
-        self.cost += other.cost;
-        self.lacks_start |= other.lacks_start;
-        for (key, line) in other.lines {
-            self.lines.entry(key).and_modify(|first| first.cost += line.cost).or_insert(line);
+/// Adds a function, or its samples to the one that has its symbol.
+fn add(functions: &mut Functions, symbol: String, function: SampledFunction) {
+    match functions.get_mut(&symbol) {
+        Some(first) => {
+            first.cost += function.cost;
+            first.lines.absorb(function.lines);
         }
+        None => drop(functions.insert(symbol, function)),
     }
 }
 
-fn sampled(names: &Names, stable: &mut StableSymbols, tally: &EventTally) -> Sampled {
-    let mut functions = IndexMap::<_, SampledFunction, _>::default();
+fn sampled(
+    names: &Names,
+    stable: &mut StableSymbols,
+    code_lines: &CodeLines,
+    tally: &EventTally,
+) -> Sampled {
+    let mut functions = Functions::default();
     for row in FunctionTable::new(names, tally).rows {
-        let function = functions.entry(stable.of(names, row.function)).or_default();
-        function.suffix = suffix(names, names.function(row.function).module);
-        function.is_unknown = names.function(row.function).is_unknown;
-        function.cost += row.cost;
-        for each in row.lines(names, None) {
-            let Some(line) = each.line else { continue };
-            let (path, cost) = (line.file.path.clone(), Cost::default());
-            let declared = names.function(row.function).declared;
-            function.lacks_start |= declared.is_none();
-            let key = line_key(line, declared);
-            let blank = SampledLine { path, number: line.number, cost };
-            function.lines.entry(key).or_insert(blank).cost += each.cost;
-        }
+        let function = SampledFunction {
+            suffix: suffix(names, names.function(row.function).module),
+            is_unknown: names.function(row.function).is_unknown,
+            cost: row.cost,
+            lines: FunctionLines::new(names, &row, code_lines),
+        };
+        add(&mut functions, stable.of(names, row.function), function);
     }
     let mut symbols = IndexMap::<_, _, FxBuildHasher>::default();
     let nodes = CallTree::new(names, tally).nodes.into_iter().skip(1).map(|node| {
@@ -161,10 +154,4 @@ fn sampled(names: &Names, stable: &mut StableSymbols, tally: &EventTally) -> Sam
     let (event, symbols) = (&names.profile().events[tally.event], symbols.into_values().collect());
     let is_exact = event.kind == EventKind::OffCpu;
     Sampled { unit: event.unit, is_exact, total: tally.total, functions, nodes, symbols }
-}
-
-fn line_key(line: Line, declared: Option<Line>) -> LineKey {
-    let start = declared.filter(|start| start.file.path == line.file.path);
-    let name = file_name(&line.file.path);
-    (name.into(), i64::from(line.number) - start.map_or(0, |start| start.number.into()))
 }

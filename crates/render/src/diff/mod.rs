@@ -1,7 +1,8 @@
 //! A comparison as text. Its JSON is the comparison itself.
 
 use wperf_analysis::diff::{
-    Basis, Change, Comparison, CountDiff, EventDiff, FunctionDiff, Gate, GateOutcome, Verdict,
+    Basis, Change, Comparison, CountDiff, EventDiff, FunctionDiff, Gate, GateOutcome, LineDiff,
+    Verdict,
 };
 use wperf_profile::WeightUnit;
 use wperf_profile::text::printable;
@@ -12,6 +13,8 @@ use crate::table::Table;
 
 /// The most lines to show for each function.
 const MAX_LINES: usize = 10;
+/// Lines that cannot be judged are shown if they have this fraction of their function's cost.
+const LARGE_LINE: f64 = 0.1;
 
 /// The tables of `comparison`. Functions that changed beyond noise always show their lines; with
 /// `annotate`, all that are shown do.
@@ -48,25 +51,31 @@ fn event(event: &EventDiff, max_rows: usize, annotate: bool, is_whole: bool) -> 
     let (before, after) = if in_time { ("before ms", "after ms") } else { ("before", "after") };
     let figures = [before, after, "change", "before %", "after %"].map(|header| (header, Right));
     let mut table = Table::new(&[&figures[..], &[("verdict", Left), ("symbol", Left)]].concat());
-    let mut row = |change: &Change, label: String| {
-        let cost = |cost: f64| if in_time { amount(cost / 1e6, 1) } else { amount(cost, 0) };
+    let cost = |cost: f64| if in_time { amount(cost / 1e6, 1) } else { amount(cost, 0) };
+    let mut row = |change: &Change, label: String, [has_before, has_after]: [bool; 2]| {
+        let only_if = |is_known: bool, text: String| if is_known { text } else { String::new() };
         table.row([
-            cost(change.before.cost),
-            cost(change.after.cost),
-            growth(change.change_percent, change.after.cost),
-            format!("{:.2}", change.before.percent),
-            format!("{:.2}", change.after.percent),
+            only_if(has_before, cost(change.before.cost)),
+            only_if(has_after, cost(change.after.cost)),
+            only_if(has_before && has_after, growth(change.change_percent, change.after.cost)),
+            only_if(has_before, format!("{:.2}", change.before.percent)),
+            only_if(has_after, format!("{:.2}", change.after.percent)),
             mark(change.verdict).into(),
             label,
         ]);
     };
+    let mut note = "";
     for function in event.functions.iter().take(max_rows) {
-        row(&function.change, function.symbol.clone());
-        if annotate || function.change.verdict.is_real() {
-            lines(function, annotate).for_each(|(change, label)| row(change, label));
+        row(&function.change, function.symbol.clone(), [true; 2]);
+        for line in shown_lines(function, annotate) {
+            let sides = [line.before_line, line.after_line];
+            row(&line.change, label(line), sides.map(|it| it.is_some() || !function.lines_shifted));
+            if function.lines_shifted {
+                note = "? An edit inside a function may have shifted its lines, so each side's are apart.\n";
+            }
         }
     }
-    row(&event.total, "(total)".into());
+    row(&event.total, "(total)".into(), [true; 2]);
 
     let real = event.functions.iter().filter(|function| function.change.verdict.is_real()).count();
     let outcome = match real {
@@ -89,17 +98,26 @@ fn event(event: &EventDiff, max_rows: usize, annotate: bool, is_whole: bool) -> 
         }
         _ => format!("{outcome} beyond noise, judged {basis}"),
     };
-    format!("{}:\n{table}\n{summary}.\n", printable(&event.name))
+    format!("{}:\n{table}\n{summary}.\n{note}", printable(&event.name))
 }
 
-fn lines(function: &FunctionDiff, all: bool) -> impl Iterator<Item = (&Change, String)> {
-    let shown = function.lines.iter().filter(move |line| all || line.change.verdict.is_real());
-    shown.take(MAX_LINES).map(|line| {
-        let number = line.after_line.or(line.before_line).unwrap_or_default();
-        let moved =
-            line.before_line.filter(|&old| old != number).map(|old| format!(" (was {old})"));
-        (&line.change, format!("  {}:{number}{}", line.file, moved.unwrap_or_default()))
-    })
+fn shown_lines(function: &FunctionDiff, all: bool) -> impl Iterator<Item = &LineDiff> {
+    let Change { before, after, verdict, .. } = function.change;
+    let is_large = move |line: &Change| {
+        line.before.cost + line.after.cost >= LARGE_LINE * before.cost.max(after.cost)
+    };
+    let stands_out = move |line: &Change| match function.lines_shifted {
+        true => is_large(line),
+        false => line.verdict.is_real(),
+    };
+    let is_shown = move |line: &&LineDiff| all || verdict.is_real() && stands_out(&line.change);
+    function.lines.iter().filter(is_shown).take(MAX_LINES)
+}
+
+fn label(line: &LineDiff) -> String {
+    let number = line.after_line.or(line.before_line).unwrap_or_default();
+    let moved = line.before_line.filter(|&old| old != number).map(|old| format!(" (was {old})"));
+    format!("  {}:{number}{}", line.file, moved.unwrap_or_default())
 }
 
 /// The counts and the elapsed time, if there are any.
