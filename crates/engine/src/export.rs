@@ -10,7 +10,7 @@ use wperf_analysis::{
 };
 use wperf_profile::format::Writer;
 use wperf_profile::symbols::Detail;
-use wperf_profile::{Code, Diagnostic, Profile as Model, Rate, Sample, SampleSink, WeightUnit};
+use wperf_profile::{Code, Diagnostic, Profile as Model, Sample, SampleSink};
 pub use wperf_render::export::Measure;
 use wperf_render::export::{self as render, OneEvent};
 
@@ -58,8 +58,9 @@ pub struct ExportOptions {
     pub filter: Filter,
     /// How to name frames.
     pub naming: Naming,
-    /// What folded stacks and speedscope count.
-    pub measure: Measure,
+    /// What folded stacks and speedscope count. With none, they count samples, unless that would
+    /// give other shares than their weights do.
+    pub measure: Option<Measure>,
     /// Whether each frame of folded stacks has its file and line.
     pub lines: bool,
     /// The metrics that HTML and JSON compute from counts.
@@ -69,8 +70,8 @@ pub struct ExportOptions {
 impl ExportOptions {
     /// All the samples, in `format`.
     pub fn new(format: Format) -> Self {
-        let (filter, naming, lines, metrics) = Default::default();
-        Self { format, filter, naming, measure: Measure::Samples, lines, metrics }
+        let (filter, naming, measure, lines, metrics) = Default::default();
+        Self { format, filter, naming, measure, lines, metrics }
     }
 
     /// The least that must be read and kept.
@@ -180,18 +181,17 @@ impl Profile {
 
 fn write_samples(options: &ExportOptions, input: OneEvent, out: &mut Draft) -> Result<()> {
     let (OneEvent { names, event, samples }, failed) = (input, out.on_failure());
+    let is_uneven = event.tally.has_uneven_weights();
+    let measure =
+        options.measure.unwrap_or(if is_uneven { Measure::Weight } else { Measure::Samples });
     match options.format {
         Format::FlameGraph => render::flame_graph(input, &CallTree::new(names, &event.tally), out),
-        Format::Folded => render::folded(
-            names,
-            call_paths(names, &event.tally),
-            options.measure,
-            options.lines,
-            out,
-        ),
+        Format::Folded => {
+            render::folded(names, call_paths(names, &event.tally), measure, options.lines, out)
+        }
         Format::Pprof => render::pprof(input, out),
         Format::Firefox => render::firefox(input, out),
-        Format::Speedscope => render::speedscope(input, options.measure, out),
+        Format::Speedscope => render::speedscope(input, measure, out),
         Format::PerfData => wperf_formats::perf::write::write(names.profile(), samples, out),
         Format::Csv => render::csv(names, samples, out),
         #[cfg(feature = "parquet")]
@@ -217,14 +217,10 @@ fn format_limits(
     if format == Format::PerfData {
         limits.extend(wperf_formats::perf::write::warning(model, samples));
     }
-    let counts_samples = match format {
-        Format::Folded => options.measure == Measure::Samples,
-        Format::Speedscope => options.measure == Measure::Samples && !first.includes_waiting(),
-        _ => false,
-    };
-    let periods_vary = first.unit == WeightUnit::Events && matches!(first.rate, Rate::Frequency(_));
-    if counts_samples && (periods_vary || events[0].tally.has_uneven_weights()) {
-        limits.push(render::PERIODS_VARY.into());
+    let has_choice =
+        format == Format::Folded || format == Format::Speedscope && !first.includes_waiting();
+    if has_choice && events[0].tally.has_uneven_weights() {
+        limits.extend(render::uneven_weights(options.measure, first.unit));
     }
     limits.into_iter().map(|message| Code::FormatLimit.with(message)).collect()
 }

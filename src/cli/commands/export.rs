@@ -33,9 +33,9 @@ pub struct Args {
     /// Put the file and line on each frame of folded stacks
     #[arg(long)]
     lines: bool,
-    /// What folded and speedscope count
-    #[arg(long, value_enum, default_value_t = By::Samples, hide_short_help = true)]
-    by: By,
+    /// What folded and speedscope count [default: samples, or weight where their periods are uneven]
+    #[arg(long, value_enum, hide_short_help = true)]
+    by: Option<By>,
     #[command(flatten)]
     saved: SavedArgs,
     #[command(flatten)]
@@ -129,7 +129,9 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         format: format.into(),
         filter,
         naming: args.frames.naming(),
-        measure: if args.by == By::Weight { Measure::Weight } else { Measure::Samples },
+        measure: args
+            .by
+            .map(|by| if by == By::Weight { Measure::Weight } else { Measure::Samples }),
         lines: args.lines,
         metrics: args.saved.metrics,
     };

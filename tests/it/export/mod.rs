@@ -48,6 +48,24 @@ main;solve;unknown:libcopy.so 5
 }
 
 #[test]
+fn samples_of_uneven_periods_are_weighed_unless_they_are_asked_for() {
+    let (folder, mut story) = (scratch(), Story::new());
+    story.samples.drain(..10);
+    story.samples.iter_mut().for_each(|sample| sample.weight = 1);
+    story.samples[0].weight = 901;
+    story.save(&folder.path().join("wperf.data"));
+    let total = |flags| -> u64 {
+        let folded = export(folder.path(), flags);
+        folded.lines().map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+    };
+    assert_eq!([total("-f folded -o -"), total("-f folded --by samples -o -")], [1000, 100]);
+    let firefox: Value = serde_json::from_str(&export(folder.path(), "-f firefox -o -")).unwrap();
+    let threads = firefox["threads"].as_array().unwrap().iter();
+    let weights = threads.flat_map(|thread| thread["samples"]["weight"].as_array().unwrap());
+    assert_eq!(weights.filter_map(Value::as_u64).max(), Some(90));
+}
+
+#[test]
 fn a_format_of_one_event_says_which_it_took() {
     let output = wperf(hostile_story().path()).args(["export", "-o", "x.svg"]).output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);

@@ -23,9 +23,20 @@ pub use self::parquet::parquet;
 pub use self::pprof::pprof;
 pub use self::speedscope::speedscope;
 
-/// The warning for a format that counts samples of unequal weight.
-pub const PERIODS_VARY: &str =
-    "this counts samples, whose periods vary; --by weight gives the shares that `analyze` shows";
+/// The warning for samples of uneven weights, in a format that has one number for each stack.
+pub fn uneven_weights(chosen: Option<Measure>, unit: WeightUnit) -> Option<String> {
+    match chosen {
+        Some(Measure::Weight) => None,
+        Some(Measure::Samples) => Some(
+            "this counts samples, whose periods vary; --by weight gives the shares that `analyze` shows"
+                .into(),
+        ),
+        None => Some(format!(
+            "the samples' periods vary, so this counts {}; --by samples counts samples",
+            unit.name()
+        )),
+    }
+}
 
 /// The warning for a format that holds `event`, and had no room for `others`.
 pub fn one_event_only(event: &str, others: &[&str]) -> String {
