@@ -35,7 +35,7 @@ use wperf_profile::symbols::Problem;
 
 pub use binary::identify;
 pub use demangle::demangle;
-pub use disassemble::disassemble;
+pub use disassemble::{access_width, disassemble};
 pub use host::{running_kernel, running_vdso};
 pub use locate::{Locator, Progress, Search, Servers};
 pub use names::perf_map;

@@ -207,6 +207,11 @@ impl Access {
         self.address % CACHE_LINE
     }
 
+    fn width(&self, profile: &Profile) -> Option<u64> {
+        let frame = profile.frames[self.frame];
+        wperf_symbols::access_width(profile.symbols.get(&frame.module)?, frame.offset)
+    }
+
     /// Who made it: a thread under any of its names, or failing that a core. Thread 0 is every
     /// core's own idle task.
     fn party(&self, profile: &Profile) -> (Option<u32>, Option<u32>) {
@@ -232,14 +237,16 @@ impl<'a> SharedLine<'a> {
     }
 }
 
-/// The verdict on a line that several parties touch and someone writes. Records do not give the
-/// size of an access, so only those at the same offset are known to overlap.
+/// The verdict on a line that several parties touch and someone writes.
 fn contention(profile: &Profile, accesses: &[Access]) -> Verdict {
-    let mut offsets = BTreeMap::<u64, (bool, BTreeSet<_>)>::new();
+    let mut offsets: BTreeMap<u64, (bool, BTreeSet<_>)> =
+        accesses.iter().map(|access| (access.offset(), Default::default())).collect();
     for access in accesses {
-        let (is_written, parties) = offsets.entry(access.offset()).or_default();
-        *is_written |= access.uses.writes > 0;
-        parties.insert(access.party(profile));
+        let bytes = access.offset()..access.offset() + access.width(profile).unwrap_or(1);
+        for (_, (is_written, parties)) in offsets.range_mut(bytes) {
+            *is_written |= access.uses.writes > 0;
+            parties.insert(access.party(profile));
+        }
     }
     let written = || offsets.values().filter(|(is_written, _)| *is_written).map(|(_, who)| who);
     if written().all(|parties| parties.len() == 1) {
@@ -271,14 +278,22 @@ impl Sum for Uses {
 #[cfg(test)]
 mod tests {
     use wperf_profile::operation::Kind;
-    use wperf_profile::{AddressSpace, Event, RuntimeAddress, Thread};
+    use wperf_profile::symbols::{Code, CodeBlock};
+    use wperf_profile::{
+        AddressSpace, Arch, Event, ModuleId, ModuleOffset, ModuleSymbols, RuntimeAddress,
+        StatedAddress, Thread,
+    };
 
     use super::*;
 
     /// The verdicts on accesses such as `a0w8`: thread `a`, on core 0, writes at address 0x1008.
     /// Thread `z` is of another process, and `?` is not known.
     fn verdicts(accesses: &str) -> Vec<Verdict> {
-        let (mut profile, mut sharing) = (Profile::default(), Sharing::default());
+        verdicts_in(Profile::default(), accesses)
+    }
+
+    fn verdicts_in(mut profile: Profile, accesses: &str) -> Vec<Verdict> {
+        let mut sharing = Sharing::default();
         let event = profile.events.intern(Event::default());
         for access in accesses.split(' ') {
             let [name, core, action, ..] = *access.as_bytes() else { panic!("{access}") };
@@ -307,6 +322,21 @@ mod tests {
         assert_eq!(verdicts("?0w0 ?1w8"), [Verdict::False]);
         assert_eq!(verdicts("a0w0 b1r0 b1w8"), [Verdict::True]);
         assert_eq!(verdicts("a0w0 b1r0 c2r8"), [Verdict::Mixed]);
+    }
+
+    #[test]
+    fn a_wide_access_reaches_later_offsets() {
+        let verdicts = |accesses| {
+            let stp_x0_x1 = 0xa900_0440_u32.to_le_bytes().into();
+            let code = Code::Bytes { bytes: stp_x0_x1, targets: Vec::new() };
+            let code = vec![CodeBlock { start: ModuleOffset(4), stated: StatedAddress(4), code }];
+            let mut profile = Profile::default();
+            let symbols = ModuleSymbols { arch: Arch::Aarch64, code, ..ModuleSymbols::default() };
+            profile.symbols.insert(ModuleId::UNKNOWN, symbols);
+            verdicts_in(profile, accesses)
+        };
+        assert_eq!(verdicts("a0w0 b1r8"), [Verdict::True]);
+        assert_eq!(verdicts("a0w0 b1r16"), [Verdict::False]);
     }
 
     #[test]

@@ -1,12 +1,15 @@
 //! Machine code as text, in the syntax of LLVM's disassembler.
 
 mod aarch64;
+mod width;
 mod x86;
 
 use std::fmt::Write;
 
 use wperf_profile::symbols::{Code, CodeBlock, Instruction};
 use wperf_profile::{Arch, ModuleOffset, StatedAddress};
+
+pub use self::width::access_width;
 
 /// No function that needs its end found by reading it is longer.
 const MAX_LEAF: usize = 64 << 10;

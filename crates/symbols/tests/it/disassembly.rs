@@ -6,7 +6,7 @@ use std::process::Command;
 
 use wperf_profile::symbols::{Code, CodeBlock, Instruction};
 use wperf_profile::{Arch, ModuleOffset, StatedAddress};
-use wperf_symbols::disassemble;
+use wperf_symbols::{access_width, disassemble};
 use wperf_testkit::{program, run};
 
 use crate::support::{Bench, Sampled};
@@ -96,4 +96,36 @@ fn branch_targets_are_named() {
         all.iter()
             .any(|it| it.text.starts_with("bl      0x18000") && it.text.ends_with(" <hidden>"))
     );
+}
+
+#[test]
+fn loads_and_stores_have_their_widths() {
+    let arm = [
+        ("ldrb w0, [x1]", 1),
+        ("strh w0, [x1, #2]!", 2),
+        ("ldrsw x0, [x1, x2]", 4),
+        ("ldr d0, [x1]", 8),
+        ("stur q0, [x1, #1]", 16),
+        ("ldpsw x0, x1, [x2]", 8),
+        ("stp x0, x1, [x2], #16", 16),
+        ("ldp q0, q1, [x2]", 32),
+        ("ldaddal w0, w1, [x2]", 4),
+        ("ldaxr x0, [x1]", 8),
+        ("cash w0, w1, [x2]", 2),
+        ("ldxp w0, w1, [x2]", 8),
+        ("casp x0, x1, x2, x3, [x4]", 16),
+    ];
+    let x86 = [("movb %al, (%rdi)", 1), ("lock incq (%rdi)", 8), ("vmovups (%rdi), %ymm0", 32)];
+    for (compiler, cases) in [("aarch64-linux-gnu-gcc -march=armv8.1-a", &arm[..]), ("gcc", &x86)] {
+        let bench = Bench::new();
+        let lines: Vec<_> = cases.iter().map(|(text, _)| *text).collect();
+        let source =
+            format!(".globl f\n.type f, %function\nf:\n{}\n.size f, .-f\n", lines.join("\n"));
+        bench.write("f.s", source);
+        let Some(_) = bench.run(&format!("{compiler} -shared -nostdlib f.s")) else { return };
+        let sampled = Sampled::text(&bench.path("a.out")).resolved();
+        let width = |it: &Instruction| access_width(sampled.symbols(), it.offset);
+        let widths: Vec<_> = instructions(&sampled).iter().filter_map(width).collect();
+        assert_eq!(widths, Vec::from_iter(cases.iter().map(|(_, width)| *width)));
+    }
 }
