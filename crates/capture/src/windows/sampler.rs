@@ -81,9 +81,13 @@ impl Machine {
             return Err(RequestError::NotAlone(event.label()).into());
         }
         let is_default = request.events.is_empty();
+        // The driver cannot tell a program that may run on any core from the others there.
+        let shares_every_core = request.cores.is_empty()
+            && !request.kernel_mode
+            && !matches!(request.target, Target::System(_));
         if request.off_cpu
             || exclusive.is_some_and(Timer::takes)
-            || is_default && request.call_graph.is_some()
+            || is_default && (request.call_graph.is_some() || shares_every_core)
         {
             return self.use_timer(request, None);
         }
