@@ -116,6 +116,15 @@ impl Times {
         self.user + if run.kernel_mode { self.system } else { 0.0 }
     }
 
+    /// How much of that time may go unsampled by chance. The system splits a thread's time between
+    /// user and kernel by sampling it too, at its tick.
+    fn allowed_gap(self, run: &Run) -> f64 {
+        const LONGEST_TICK: f64 = 0.016;
+        let variance = LONGEST_TICK * self.user * self.system / (self.user + self.system);
+        let measured = self.measured(run);
+        (measured / 5.0 + 2.0 * variance.sqrt()).min(measured / 2.0)
+    }
+
     fn is_idle(self) -> bool {
         self.user + self.system < self.wall / 10.0
     }
@@ -194,7 +203,10 @@ fn why_few(sampled: f64, request: &Request, run: &Run, times: Times) -> Option<S
     let measured = times.measured(run);
     let missed = || {
         let likely = match run.losses.dropped_samples + run.losses.throttles {
-            0 => "threads that last about a millisecond, or that change user, are mostly missed",
+            0 => {
+                "threads that last about a millisecond, or that change user, are mostly missed, so \
+                  the shares are not of the whole; raise -F"
+            }
             _ => "many were dropped or throttled",
         };
         format!(
@@ -203,8 +215,9 @@ fn why_few(sampled: f64, request: &Request, run: &Run, times: Times) -> Option<S
             on_other_cores(request).as_deref().unwrap_or(likely)
         )
     };
-    (times.mostly_waiting(sampled).or_else(|| times.mostly_in_kernel(run)))
-        .or_else(|| (measured > SHORT_RUN && sampled < measured / 2.0).then(missed))
+    (times.mostly_waiting(sampled).or_else(|| times.mostly_in_kernel(run))).or_else(|| {
+        (measured > SHORT_RUN && measured - sampled > times.allowed_gap(run)).then(missed)
+    })
 }
 
 #[cfg(test)]
@@ -238,7 +251,7 @@ mod tests {
             (0, [2.0, 0.0, 0.0], "only 0% of its 2.00 s; `-e wall-clock`"),
             (100, [2.0, 0.1, 0.0], "only 5% of its 2.00 s"),
             (100, [1.0, 0.1, 0.9], "90% of its CPU time in the kernel"),
-            (100, [1.0, 1.0, 0.0], "cover only 10%"),
+            (700, [1.0, 1.0, 0.0], "cover only 70%"),
         ] {
             let warnings = warnings("cycle", samples, seconds);
             assert!(warnings.contains(expected), "{expected}: {warnings}");
