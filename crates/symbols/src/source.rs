@@ -103,7 +103,7 @@ impl SourceFinder {
                 problem(format!("{} is not the text that was compiled", path.display()), give_it)
             }
             (None, Some(SourceHash::Outdated)) if !was_sought => {
-                problem(format!("{path} is newer than the binary"), give_it)
+                problem(format!("{path} is newer than the binary's code"), give_it)
             }
             (None, None) if !was_sought && paths::local(path).is_some() => problem(
                 format!("the profile has no hash to check {path} by, so it was not read"),
@@ -117,11 +117,44 @@ impl SourceFinder {
 
 /// Takes the hash of a file that the compiler gave none for, unless it was edited after `built`.
 pub fn hash_unless_edited(path: &str, built: Option<u64>) -> Option<SourceHash> {
+    hash_if_compiled(path, built, &[])
+}
+
+/// The same, given some of the lines that have code. Copying or linking a binary makes it newer
+/// than an edit that it lacks, and those lines then miss their statements.
+pub(crate) fn hash_if_compiled(
+    path: &str,
+    built: Option<u64>,
+    code_lines: &[u32],
+) -> Option<SourceHash> {
     let path = paths::local(path).filter(|_| !paths::is_remote(path))?;
     if crate::time::nanoseconds(path.metadata().ok()?.modified())? > built? {
         return Some(SourceHash::Outdated);
     }
-    Some(SourceHash::Md5(Md5::digest(read(&path)?).into()))
+    let bytes = read(&path)?;
+    Some(match could_compile_to(&bytes, code_lines) {
+        true => SourceHash::Md5(Md5::digest(bytes).into()),
+        false => SourceHash::Outdated,
+    })
+}
+
+/// Whether nearly all of `code_lines` are in `text`, and are neither blank nor comments.
+fn could_compile_to(text: &[u8], code_lines: &[u32]) -> bool {
+    /// Compilers misplace a few lines.
+    const MAX_MISPLACED: f64 = 0.05;
+    let lines: Vec<_> = text.split(|&byte| byte == b'\n').collect();
+    let is_code = |line: &[u8]| {
+        let is_comment =
+            line.starts_with(b"//") || line.starts_with(b"/*") && line.ends_with(b"*/");
+        !line.is_empty() && !is_comment
+    };
+    // Code that is of no line is often put on the first.
+    let is_misplaced = |&&number: &&u32| {
+        number > 1 && !lines.get(number as usize - 1).is_some_and(|it| is_code(it.trim_ascii()))
+    };
+    let misplaced = code_lines.iter().filter(is_misplaced).count();
+    // GCC ends a line at a lone carriage return too.
+    lines.len() == 1 || misplaced as f64 <= MAX_MISPLACED * code_lines.len() as f64
 }
 
 fn read(path: &Path) -> Option<Vec<u8>> {

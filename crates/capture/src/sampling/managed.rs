@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use rustc_hash::FxHashSet;
 use wperf_profile::symbols::SourceFile;
@@ -54,14 +56,18 @@ pub struct SourceOrigin {
     pub folder: Option<String>,
     /// In nanoseconds since 1970.
     pub started: Option<u64>,
+    /// For a JVM, the folders and archives that may hold its classes.
+    pub class_path: Vec<String>,
 }
 
 impl SourceOrigin {
     /// A name such as `<string>` is no file, and a relative one is not relative to us.
     fn find(&self, runtime: Runtime, name: &str) -> SourceFile {
+        let compiled = (runtime == Runtime::Java).then(|| self.compiled(name)).flatten();
+        let built = self.started.into_iter().chain(compiled).min();
         let hashed = |path: String| {
             let here = Path::new(&path).is_absolute().then(|| format!("{}{path}", self.root))?;
-            let hash = wperf_symbols::hash_unless_edited(&here, self.started)?;
+            let hash = wperf_symbols::hash_unless_edited(&here, built)?;
             Some(SourceFile { path, hash: Some(hash) })
         };
         let found = match &self.folder {
@@ -71,6 +77,20 @@ impl SourceOrigin {
             _ => hashed(name.into()),
         };
         found.unwrap_or_else(|| SourceFile { path: name.into(), hash: None })
+    }
+
+    /// When the class of the source file `name` was written, or else the newest archive.
+    fn compiled(&self, name: &str) -> Option<u64> {
+        let folder = Path::new(self.folder.as_ref()?);
+        let written = |path: PathBuf| {
+            let here = format!("{}{}", self.root, folder.join(path).display());
+            let modified = fs::metadata(here).ok()?.modified().ok()?;
+            Some(modified.duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64)
+        };
+        let class = Path::new(name).with_extension("class");
+        let archives = self.class_path.iter().filter(|entry| entry.ends_with(".jar"));
+        (self.class_path.iter().find_map(|entry| written(Path::new(entry).join(&class))))
+            .or_else(|| archives.filter_map(|archive| written(archive.into())).max())
     }
 }
 

@@ -23,6 +23,8 @@ use crate::ranges::{Extent, RangeMap, extent};
 use crate::{build_flags, demangle, dwarf};
 
 const S_PUB32: u16 = 0x110e;
+/// The size of a system call's stub. So little code has no room for a second function.
+const MAX_STUB_SIZE: u64 = 32;
 
 /// The streams of a PDB that every look-up needs.
 pub struct Streams<'a> {
@@ -211,7 +213,11 @@ impl<'a, 's> Reader<'a, 's> {
         };
         let mut functions = self.publics_at(start);
         functions.truncate(if part.is_comdat { MAX_FOLDED } else { 1 });
-        let function = folding::shared(functions)?;
+        let mut function = folding::shared(functions)?;
+        if self.bounds.is_none() && !part.is_comdat && end - start > MAX_STUB_SIZE {
+            let names = [&mut function.name].into_iter().chain(&mut function.signature);
+            names.for_each(|name| *name += " (or code after it)");
+        }
         (is_procedure.is_none() && range.contains(&address)).then_some(Symbol { range, function })
     }
 

@@ -2,6 +2,7 @@
 
 use object::Object;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use wperf_profile::symbols::{Detail, Problem};
 use wperf_profile::{Identity, ModuleKind, ModuleSymbols, StatedAddress};
 
@@ -178,11 +179,24 @@ pub fn from_binary(
     if request.locator.ran_here(request.recorded, binary) {
         // Stripping a binary makes it newer than its build.
         let built = binary.modified.into_iter().chain(debug_file.and_then(|it| it.modified)).min();
-        symbols.files.par_iter_mut().filter(|file| file.hash.is_none()).for_each(|file| {
-            file.hash = source::hash_unless_edited(&file.path, built);
+        let code_lines = code_lines(&symbols);
+        let files = symbols.files.par_iter_mut().zip(code_lines);
+        files.filter(|(file, _)| file.hash.is_none()).for_each(|(file, lines)| {
+            file.hash = source::hash_if_compiled(&file.path, built, &lines);
         });
     }
     symbols
+}
+
+/// For each file, the lines that are known to have code or to declare a function.
+fn code_lines(symbols: &ModuleSymbols) -> Vec<Vec<u32>> {
+    let in_spans = symbols.spans.iter().flat_map(|span| &span.chain).map(|frame| frame.line);
+    let declared = symbols.functions.iter().map(|function| function.declared);
+    let mut lines = vec![Vec::new(); symbols.files.len()];
+    for at in FxHashSet::from_iter(in_spans.chain(declared).flatten()) {
+        lines[at.file as usize].push(at.line);
+    }
+    lines
 }
 
 /// The `addresses` that `names` does not know, sorted.

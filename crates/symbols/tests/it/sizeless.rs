@@ -1,5 +1,7 @@
 //! Symbols that state no size, before functions that have lost their names.
 
+use wperf_profile::symbols::Detail;
+
 use crate::support::{Bench, Sampled};
 
 /// Checks that `partial` has the function `kept`, and no name that `full` disputes.
@@ -54,5 +56,12 @@ fn public_symbols_of_a_pdb() {
         };
         let Some((full, publics)) = sampled("-g").zip(sampled("")) else { return };
         assert_no_wrong_name(&publics, &full, "leaf");
+
+        let gone = publics.changed(|module| module.path = r"C:\App\q.dll".into());
+        let alone = gone.symbolized(&bench.under(""), Detail::Names);
+        for (name, truth) in alone.names().into_iter().zip(full.names()) {
+            let (Some(name), Some(truth)) = (name, truth) else { continue };
+            assert!(name == truth || name.ends_with(" (or code after it)"), "{name} for {truth}");
+        }
     }
 }

@@ -77,6 +77,15 @@ fn an_edit_after_the_recording_is_noticed() {
 }
 
 #[test]
+fn an_edit_is_noticed_though_the_binary_was_copied_after_it() {
+    let Some(bench) = Bench::with(&["gcc -g inline.c -o built"]) else { return };
+    let text = fs::read_to_string(bench.path("inline.c")).unwrap();
+    fs::write(bench.path("inline.c"), format!("// One line\n// and another.\n{text}")).unwrap();
+    bench.run("cp built a.out");
+    assert_eq!(recorded_source(&bench).hash, Some(SourceHash::Outdated));
+}
+
+#[test]
 fn an_edit_before_the_recording_is_noticed() {
     let Some(bench) = Bench::with(&["gcc -g inline.c"]) else { return };
     let source = File::options().write(true).open(bench.path("inline.c")).unwrap();
@@ -88,7 +97,7 @@ fn an_edit_before_the_recording_is_noticed() {
             .unwrap_err()
             .problem
             .reason
-            .ends_with("newer than the binary")
+            .contains("newer than the binary")
     );
     let folder = bench.path("");
     assert!(SourceFinder::new(vec![(folder.display().to_string(), folder)]).find(&file).is_ok());

@@ -63,6 +63,22 @@ mod read {
     }
 
     #[test]
+    fn a_source_that_is_newer_than_its_class_is_not_shown() {
+        let Some((rig, java)) = inlined() else { return };
+        let lines = || {
+            run(record(&rig, "").arg(&java).args(["Inlined", "1", "3"]));
+            run(&mut rig.wperf("analyze --view lines"))
+        };
+        let text = include_str!("Inlined.java");
+        let hot_line = text.lines().nth(3).unwrap().trim();
+        assert!(lines().contains(hot_line));
+        let edited = format!("{}{text}", "// edited\n".repeat(40));
+        std::fs::write(rig.path().join("Inlined.java"), edited).unwrap();
+        let report = lines();
+        assert!(report.contains("Inlined.java") && !report.contains("// edited"), "{report}");
+    }
+
+    #[test]
     fn inlined_methods_and_their_lines_are_frames() {
         let Some((rig, java)) = inlined() else { return };
         for java in [java].into_iter().chain(wperf_testkit::tool("java25/lib/jvm/bin/java")) {

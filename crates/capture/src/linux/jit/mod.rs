@@ -18,7 +18,7 @@ use wperf_trace::CodeNamer;
 
 use self::hotspot::MapRequest;
 use self::options::Options;
-pub use self::options::{environment, has_all_lines, is_read};
+pub use self::options::{class_path, environment, has_all_lines, is_read};
 use self::process::Process;
 pub use self::process::start_time;
 use super::module_files::open_regular;

@@ -31,6 +31,17 @@ pub fn has_all_lines(pid: u32) -> bool {
     given.has(JAVA_ALL_LINES) && !given.has(&JAVA_ALL_LINES.replace('+', "-"))
 }
 
+/// Where a JVM in process `pid` is told to find classes. One that compiles a source file has none.
+pub fn class_path(pid: u32) -> Vec<String> {
+    let words = crate::linux::procfs::command(pid);
+    let is_flag = |word: &str| matches!(word, "-cp" | "-classpath" | "--class-path" | "-jar");
+    let given = words.windows(2).rfind(|pair| is_flag(&pair[0])).map(|pair| pair[1].clone());
+    match given.or_else(|| Options::variable(pid, "CLASSPATH")) {
+        _ if words.iter().any(|word| word.ends_with(".java")) => Vec::new(),
+        list => list.as_deref().unwrap_or(".").split(':').map(String::from).collect(),
+    }
+}
+
 /// Whether the timer reads the frames of a JIT in process `pid` from its memory. If not, its names
 /// come from its logs. Node's have lines, so they are preferred.
 pub fn is_read(request: &Request, runtime: Runtime, pid: u32) -> bool {

@@ -260,5 +260,6 @@ fn origin_of(pid: u32) -> SourceOrigin {
         root: if is_ours { String::new() } else { format!("/proc/{pid}/root") },
         folder: folder.map(|it| path::from_bytes(it.as_os_str().as_bytes()).into()),
         started: jit::start_time(pid),
+        class_path: jit::class_path(pid),
     }
 }
