@@ -6,6 +6,7 @@
 
 mod backends;
 pub mod counting;
+#[cfg(any(windows, test, feature = "windows"))]
 pub mod driver;
 #[cfg(target_os = "linux")]
 pub mod linux;
@@ -18,6 +19,7 @@ mod signals;
 pub mod spe;
 mod stop;
 pub mod target;
+#[cfg(any(windows, test, feature = "windows"))]
 pub mod windows;
 
 pub use backends::Backends;

@@ -1,6 +1,5 @@
 //! Our own JSON document, with the counts beside the samples.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::counts::CountsDocument;
@@ -9,8 +8,8 @@ use crate::html::PackedSamples;
 
 /// A whole profile. Numbers named `module`, `file`, `function` and `thread` are indexes into the
 /// lists of those names. Later releases may add keys.
-#[derive(Serialize, JsonSchema)]
-#[schemars(title = "wperf profile")]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(title = "wperf profile"))]
 pub struct Document {
     /// The samples.
     #[serde(flatten)]
@@ -23,6 +22,6 @@ pub struct Document {
     pub counts: Option<CountsDocument>,
     /// Each sample. Only the HTML report has this, and its form may change in any release.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(skip)]
+    #[cfg_attr(feature = "schema", schemars(skip))]
     pub sample_table: Option<PackedSamples>,
 }

@@ -1,14 +1,13 @@
 //! The result of a comparison, which is also its JSON document.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::noise::FastestRuns;
 use super::tree::TreeDiff;
 
 /// A comparison. Costs are means over the runs of a side.
-#[derive(Debug, Serialize, JsonSchema)]
-#[schemars(title = "wperf comparison")]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(title = "wperf comparison"))]
 pub struct Comparison {
     /// Always `wperf-diff`.
     pub format: &'static str,
@@ -48,7 +47,8 @@ pub struct Comparison {
 }
 
 /// A run that did not measure the whole of its program.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct IncompleteRun {
     /// Its file.
     pub file: String,
@@ -57,7 +57,8 @@ pub struct IncompleteRun {
 }
 
 /// Whether the second side stays within a limit.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Gate {
     /// The percentage of its own cost by which a row may grow.
     pub limit_percent: f64,
@@ -70,7 +71,8 @@ pub struct Gate {
 }
 
 /// What a gate decided.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum GateOutcome {
     /// There is no regression and no doubt. The exit status is 0.
@@ -82,7 +84,8 @@ pub enum GateOutcome {
 }
 
 /// One sampled event.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct EventDiff {
     /// Its name.
     pub name: String,
@@ -99,7 +102,8 @@ pub struct EventDiff {
 }
 
 /// What verdicts rest on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     /// A side has one run, or the runs ended differently, so only shares can be judged.
@@ -109,7 +113,8 @@ pub enum Basis {
 }
 
 /// One function.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct FunctionDiff {
     /// Its symbol.
     pub symbol: String,
@@ -127,7 +132,8 @@ pub struct FunctionDiff {
 }
 
 /// One line. Lines are paired by their distance from the start of their function.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct LineDiff {
     /// Its file, as the second side names it if that has the line.
     pub file: String,
@@ -155,7 +161,8 @@ impl LineDiff {
 }
 
 /// The cost of some code on both sides.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Change {
     /// The first side.
     pub before: Amount,
@@ -174,7 +181,8 @@ pub struct Change {
 }
 
 /// The cost of some code on one side.
-#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Amount {
     /// The sum of its samples' periods in a mean run.
     pub cost: f64,
@@ -185,7 +193,8 @@ pub struct Amount {
 }
 
 /// One counted event, summed over cores and scaled, or the elapsed time.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct CountDiff {
     /// Its name.
     pub name: String,
@@ -209,7 +218,8 @@ pub struct CountDiff {
 }
 
 /// Whether a change is more than noise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// It costs more.

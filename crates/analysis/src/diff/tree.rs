@@ -2,7 +2,6 @@
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::snapshot::Sampled;
@@ -12,7 +11,8 @@ const LEAST_SHARE: f64 = 0.0001;
 
 /// Two call trees in one, as lists with an entry for each node. Node 0 is the root, and a parent
 /// comes before its children.
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Debug, Default, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TreeDiff {
     /// The symbols that the nodes name.
     pub symbols: Vec<String>,

@@ -1,13 +1,13 @@
 //! The document's types.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::run::Run;
 use crate::operations::view::{BranchView, MemoryView, SharingView};
 
 /// All that is known of the samples.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Document {
     /// Always `wperf-profile`.
     pub format: &'static str,
@@ -42,7 +42,8 @@ pub struct Document {
 }
 
 /// An executable or library.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Module {
     /// Its name in symbols. Empty for addresses in no known mapping.
     pub name: String,
@@ -54,7 +55,8 @@ pub struct Module {
 }
 
 /// A source file.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct File {
     /// Its path on the machine that compiled it.
     pub path: String,
@@ -70,7 +72,8 @@ pub struct File {
 }
 
 /// A hash of a file.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Hash {
     /// `md5`, `sha1` or `sha256`; or `outdated` for a file that was newer than its binary already.
     pub algorithm: &'static str,
@@ -79,7 +82,8 @@ pub struct Hash {
 }
 
 /// A function, or all of a module's code that has no name.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Function {
     /// What reports call it, such as `memcpy:libc.so.6`. No two are the same.
     pub symbol: String,
@@ -97,7 +101,8 @@ pub struct Function {
 }
 
 /// A line of source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Line {
     /// The file.
     pub file: u32,
@@ -106,7 +111,8 @@ pub struct Line {
 }
 
 /// An instruction.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Instruction {
     /// Its address in the binary, in hex with no prefix. For a PE file, its RVA.
     pub address: String,
@@ -118,7 +124,8 @@ pub struct Instruction {
 }
 
 /// A thread under one name.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Thread {
     /// Its process's ID.
     pub pid: u32,
@@ -131,7 +138,8 @@ pub struct Thread {
 }
 
 /// The samples of one event. Shares are by weight.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Event {
     /// Its name, or the name of a group of SPE records.
     pub name: String,
@@ -158,7 +166,8 @@ pub struct Event {
 }
 
 /// The samples of one event in one function.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct FunctionHits {
     /// The function.
     pub function: u32,
@@ -177,7 +186,8 @@ pub struct FunctionHits {
 }
 
 /// The samples on one line.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct LineHits {
     /// The line. It is absent for the function's code that has none.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -189,7 +199,8 @@ pub struct LineHits {
 }
 
 /// The samples on one instruction.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct InstructionHits {
     /// The `address` of one of the function's instructions.
     pub address: String,
@@ -201,7 +212,8 @@ pub struct InstructionHits {
 
 /// A call tree, as lists with one entry for each node. Node 0 is the root, and a parent comes
 /// before its children. What a node has beyond the sum of its children is its own.
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Debug, Default, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Tree {
     /// The index of each node's caller.
     pub parent: Vec<u32>,
@@ -216,7 +228,8 @@ pub struct Tree {
 }
 
 /// Samples over time.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Activity {
     /// The time that each bucket covers, in nanoseconds. The first begins with the run.
     pub bucket_width: u64,
@@ -225,7 +238,8 @@ pub struct Activity {
 }
 
 /// One thread's samples over time.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ActivityRow {
     /// The thread, where the source can tell.
     #[serde(skip_serializing_if = "Option::is_none")]

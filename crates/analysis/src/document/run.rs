@@ -1,10 +1,10 @@
 //! The facts of a run, as the document gives them.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The facts of one run. Text is empty, and numbers are null, where the source does not say.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Run {
     /// The program that recorded it, with its version.
     pub recorder: String,

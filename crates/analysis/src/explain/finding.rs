@@ -1,6 +1,5 @@
 //! What the rules find. It borrows nothing.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use wperf_profile::Diagnostic;
 
@@ -42,7 +41,8 @@ pub struct Finding {
 }
 
 /// The kind of a [`Finding`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FindingCode {

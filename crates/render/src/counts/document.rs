@@ -1,6 +1,5 @@
 //! The counts in our own JSON document, which the HTML report and the extension read.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use wperf_analysis::counts::{Analysis, MetricValue, Summary, Topdown};
 use wperf_profile::counts::{Count, Counts, Round, Series};
@@ -8,7 +7,8 @@ use wperf_profile::counts::{Count, Counts, Round, Series};
 use super::cells;
 
 /// What was counted. Each list of `counts` follows `events`, and each of `metrics` follows `metrics`.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct CountsDocument {
     /// The CPU whose formulas gave the metrics.
     pub cpu_model: String,
@@ -29,7 +29,8 @@ pub struct CountsDocument {
 }
 
 /// An event, and its value for all places together.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct EventTotal {
     /// Its name.
     pub name: String,
@@ -48,7 +49,8 @@ pub struct EventTotal {
 }
 
 /// A metric, and its value for all cores together.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct MetricTotal {
     /// Its name.
     pub name: String,
@@ -59,7 +61,8 @@ pub struct MetricTotal {
 }
 
 /// The values of one core or device.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct PlaceValues {
     /// Its name, such as `core 3`.
     pub name: String,
@@ -70,7 +73,8 @@ pub struct PlaceValues {
 }
 
 /// The values of one round, for all places together.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct RoundValues {
     /// When it began, in nanoseconds from the start of the run.
     pub start: u64,
@@ -83,7 +87,8 @@ pub struct RoundValues {
 }
 
 /// The first stage of Arm's top-down method.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TopdownTree {
     /// The branches, each before its children.
     pub branches: Vec<TopdownBranch>,
@@ -94,7 +99,8 @@ pub struct TopdownTree {
 }
 
 /// One branch of the top-down tree.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TopdownBranch {
     /// Its metric's name.
     pub name: String,

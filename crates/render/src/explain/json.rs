@@ -1,6 +1,5 @@
 //! The findings as JSON. The comments here are the text of its schema.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use wperf_analysis::explain::{Evidence, Explanation, FindingCode};
 use wperf_profile::Diagnostic;
@@ -9,7 +8,8 @@ use super::commands::Commands;
 use crate::number::six_digits;
 
 /// What `explain --json` prints. Later releases may add keys and codes.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ExplanationDocument {
     /// Always `wperf-findings`.
     format: &'static str,
@@ -24,8 +24,8 @@ pub struct ExplanationDocument {
 }
 
 /// One reason why the run was slow.
-#[derive(Serialize, JsonSchema)]
-#[schemars(rename = "Finding")]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Finding"))]
 pub struct FindingJson {
     /// Its kind. A code keeps its meaning, while the texts may be reworded.
     code: FindingCode,
@@ -44,8 +44,8 @@ pub struct FindingJson {
 }
 
 /// A place, a figure, or both.
-#[derive(Serialize, JsonSchema)]
-#[schemars(rename = "Evidence")]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Evidence"))]
 struct EvidenceJson {
     /// The function, as reports name it with `--inlines`.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -6,7 +6,6 @@ mod memory;
 mod sharing;
 mod text;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use wperf_analysis::operations::view::OperationView;
 use wperf_profile::Diagnostic;
@@ -14,7 +13,8 @@ use wperf_profile::Diagnostic;
 use crate::sampling::SourceText;
 
 /// What `--json` prints with `--view memory`, `branches` or `sharing`.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct OperationsDocument<'a> {
     /// Always `wperf-operations`.
     format: &'static str,

@@ -1,6 +1,5 @@
 //! The views of processes, threads, modules, files and lines, as text and as JSON.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use wperf_analysis::query::{self, EventRows, View};
 
@@ -15,7 +14,8 @@ use crate::table::Table;
 const MAX_COMMAND_WIDTH: usize = 120;
 
 /// What `--json` prints with `--view processes`, `threads`, `modules`, `files` or `lines`.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct GroupsDocument<'a> {
     /// Always `wperf-groups`.
     format: &'static str,
@@ -30,7 +30,8 @@ pub struct GroupsDocument<'a> {
     warnings: Vec<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct EventGroups<'a> {
     name: &'a str,
     /// What weights count: `events`, `nanoseconds` or `samples`.
@@ -41,7 +42,8 @@ struct EventGroups<'a> {
     rows: Vec<Group<'a>>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Group<'a> {
     /// The name of the process, thread or module, the path of the file, or the line's function.
     name: &'a str,

@@ -1,6 +1,5 @@
 //! The tree and callers views, as text and as JSON.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use wperf_analysis::Cost;
 use wperf_analysis::query::{self, EventRows, View};
@@ -15,7 +14,8 @@ use crate::table::Table;
 const MAX_INDENT: usize = 72;
 
 /// Which way to read the stacks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 enum Direction {
     /// From the outermost function to those that it called.
@@ -25,7 +25,8 @@ enum Direction {
 }
 
 /// What `--view tree --json` and `--view callers --json` print.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct OutlineDocument<'a> {
     /// Always `wperf-calls`.
     format: &'static str,
@@ -37,7 +38,8 @@ pub struct OutlineDocument<'a> {
     warnings: Vec<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct EventOutline<'a> {
     name: &'a str,
     samples: u64,
@@ -46,7 +48,8 @@ struct EventOutline<'a> {
     rows: Vec<Row<'a>>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Row<'a> {
     depth: usize,
     symbol: &'a str,

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use wperf_analysis::SourceLocation;
 use wperf_analysis::waits::{TimeSplit, WaitCost, WaitPlace, WaitingThread, WaitsView};
@@ -110,7 +109,8 @@ fn path(stack: &[String], location: Option<&SourceLocation>) -> String {
 }
 
 /// What `--json` prints with `--view waits`. Times are in nanoseconds.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct WaitsDocument<'a> {
     /// Always `wperf-waits`.
     format: &'static str,
@@ -128,25 +128,28 @@ pub struct WaitsDocument<'a> {
     warnings: Vec<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Time {
     total: u64,
     /// The part on a core. It is absent where a filter leaves some waits out.
     #[serde(skip_serializing_if = "Option::is_none")]
     running: Option<u64>,
     /// The rest, by the kind of wait.
-    #[schemars(with = "BTreeMap<String, u64>")]
+    #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, u64>"))]
     waiting: BTreeMap<WaitKind, u64>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Thread<'a> {
     pid: u32,
     tid: u32,
     name: &'a str,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct ThreadTime<'a> {
     #[serde(flatten)]
     thread: Thread<'a>,
@@ -155,14 +158,16 @@ struct ThreadTime<'a> {
     time: Time,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Figures {
     total: u64,
     count: u64,
     longest: u64,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Code<'a> {
     /// The program's functions, innermost first, without the system's that they called.
     stack: &'a [String],
@@ -173,11 +178,12 @@ struct Code<'a> {
     line: Option<u32>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Place<'a> {
     /// `lock`, `condition`, `sleep`, `pipe_or_socket`, `file`, `child`, `page_fault`, `runnable`
     /// (with no core) or `unknown`.
-    #[schemars(with = "String")]
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     kind: WaitKind,
     /// Whether these are the waits of idle threads.
     idle: bool,
@@ -198,16 +204,18 @@ struct Place<'a> {
     sampled: Vec<Sampled<'a>>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Sampled<'a> {
-    #[schemars(with = "String")]
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     kind: WaitKind,
     count: u64,
     #[serde(flatten)]
     code: Code<'a>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Object<'a> {
     /// A variable, an address, a path or a peer.
     name: &'a str,
@@ -215,7 +223,8 @@ struct Object<'a> {
     figures: Figures,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Waker<'a> {
     thread: Thread<'a>,
     #[serde(flatten)]

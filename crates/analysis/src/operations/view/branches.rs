@@ -1,6 +1,5 @@
 //! Branches, by mispredictions.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::rows::{Address, Breakdown, LineKeys, Selection, percent};
@@ -12,7 +11,8 @@ use crate::operations::branches::{BranchFigures, Branches, Target};
 pub type BranchView = Breakdown<BranchStats>;
 
 /// What a set of sampled branches adds up to.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct BranchStats {
     /// Their share of all the mispredictions, or of all the branches where there are none.
     pub percent: f64,
@@ -41,7 +41,8 @@ pub struct BranchStats {
     pub targets: Vec<BranchTarget>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct BranchTarget {
     /// Null where the module is not known. The address is then as at run time.
     pub symbol: Option<String>,

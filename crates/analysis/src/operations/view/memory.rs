@@ -1,6 +1,5 @@
 //! Loads and stores, by latency.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use wperf_profile::{Code, Diagnostic, Profile};
 
@@ -11,7 +10,8 @@ use crate::operations::memory::{Memory, MemoryFigures, Misses, SourceLabel};
 pub type MemoryView = Breakdown<MemoryStats>;
 
 /// What a set of sampled loads and stores adds up to.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct MemoryStats {
     /// Their share of all the latency, or of all the operations where none has a latency.
     pub percent: f64,
@@ -33,7 +33,8 @@ pub struct MemoryStats {
     pub sources: Vec<DataSource>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct MissRate {
     pub accesses: u64,
     pub misses: u64,
@@ -42,7 +43,8 @@ pub struct MissRate {
 }
 
 /// Cycles from dispatch to completion.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Latency {
     /// The operations that have a latency.
     pub operations: u64,
@@ -51,7 +53,8 @@ pub struct Latency {
     pub p99: u32,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct DataSource {
     /// Such as `DRAM`, or `code 0xe` where the meaning on this CPU is not known.
     pub source: String,

@@ -8,7 +8,6 @@ mod memory;
 mod rows;
 mod sharing;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use wperf_profile::{Code, Diagnostic};
 
@@ -18,7 +17,8 @@ pub use self::rows::{Breakdown, LineKeys, Selection};
 pub use self::sharing::{CacheLine, LineAccess, SharingVerdict, SharingView, UseCounts, sharing};
 
 /// Any one of the views.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "view", rename_all = "snake_case")]
 pub enum OperationView {
     /// `--view memory`.

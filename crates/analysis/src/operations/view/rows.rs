@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use wperf_profile::FrameId;
 
@@ -33,8 +32,8 @@ impl Selection<'_> {
 }
 
 /// Statistics for all the samples, and for each function, line and instruction.
-#[derive(Debug, Serialize, JsonSchema)]
-#[schemars(rename = "{S}Breakdown")]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "{S}Breakdown"))]
 pub struct Breakdown<S> {
     /// Of all functions, listed or not.
     pub total: S,
@@ -42,8 +41,8 @@ pub struct Breakdown<S> {
     pub functions: Vec<FunctionRow<S>>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
-#[schemars(rename = "{S}OfFunction")]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "{S}OfFunction"))]
 pub struct FunctionRow<S> {
     pub symbol: String,
     #[serde(flatten)]
@@ -51,8 +50,8 @@ pub struct FunctionRow<S> {
     pub lines: Vec<LineRow<S>>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
-#[schemars(rename = "{S}OfLine")]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "{S}OfLine"))]
 pub struct LineRow<S> {
     #[serde(flatten)]
     pub place: LineKeys,
@@ -61,8 +60,8 @@ pub struct LineRow<S> {
     pub instructions: Vec<InstructionRow<S>>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
-#[schemars(rename = "{S}OfInstruction")]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "{S}OfInstruction"))]
 pub struct InstructionRow<S> {
     #[serde(flatten)]
     pub instruction: Instruction,
@@ -71,7 +70,8 @@ pub struct InstructionRow<S> {
 }
 
 /// A line of source. Both keys are null where it is not known.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct LineKeys {
     file: Option<String>,
     line: Option<u32>,
@@ -86,7 +86,8 @@ impl From<Option<Line<'_>>> for LineKeys {
     }
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Instruction {
     /// As disassemblers show it, or as at run time where the module is not known.
     pub address: Address,
@@ -115,9 +116,9 @@ impl fmt::Display for Instruction {
 }
 
 /// An address in hex, after `0x`. JavaScript's numbers cannot hold 64 bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, JsonSchema)]
-#[schemars(rename = "HexAddress")]
-pub struct Address(#[schemars(with = "String")] pub u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "HexAddress"))]
+pub struct Address(#[cfg_attr(feature = "schema", schemars(with = "String"))] pub u64);
 
 impl Serialize for Address {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use wperf_profile::Profile;
 
@@ -10,7 +9,8 @@ use super::rows::{Address, Instruction, LineKeys, Selection};
 use crate::operations::sharing::{Access, CACHE_LINE, SharedLine, Sharing, Uses, Verdict};
 
 /// Cache lines that several threads or cores touched.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SharingView {
     /// The bytes in a cache line.
     pub line_size: u64,
@@ -28,7 +28,8 @@ pub struct SharingView {
     pub cache_lines: Vec<CacheLine>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum SharingVerdict {
     /// One thread writes, and the others use only other offsets.
@@ -43,13 +44,15 @@ pub enum SharingVerdict {
     Moved,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct VerdictCount {
     pub verdict: SharingVerdict,
     pub cache_lines: usize,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct CacheLine {
     /// The virtual address of its first byte.
     pub address: Address,
@@ -71,7 +74,8 @@ pub struct CacheLine {
 }
 
 /// What one instruction did at one offset, on one thread.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct LineAccess {
     pub offset: u64,
     pub thread: Option<u32>,
@@ -86,7 +90,8 @@ pub struct LineAccess {
     pub instruction: Instruction,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct UseCounts {
     /// The operations that only read.
     pub reads: u32,
