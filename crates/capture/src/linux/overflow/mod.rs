@@ -87,6 +87,7 @@ impl OverflowSampler {
         planned.iter().try_for_each(|event| event.check_cores(measured))?;
 
         let subject = Subject::for_sampling(request)?;
+        let template = if request.off_cpu { template.on_clock_pmu() } else { template };
         // The rings of samples take all that may be locked, so room for switches is set aside.
         let reserved = request.off_cpu.then(|| WaitPlan::reserve(template, &online)).transpose()?;
         let with_twins = extra == Some(EventCopy::Twin)
@@ -98,8 +99,9 @@ impl OverflowSampler {
             let most = rings.sustainable_frequency(&planned);
             planned.iter_mut().for_each(|event| event.limit_frequency(most));
         }
+        let mut trials = Vec::new();
         let waits = request.off_cpu.then(|| {
-            let mut plan = WaitPlan::new(template, &sysfs, request.stack_size());
+            let mut plan = WaitPlan::new(template, &sysfs, request.stack_size(), &mut trials);
             plan.map(template, &online).map(|rings| (plan, rings))
         });
         let waits = waits.transpose()?;

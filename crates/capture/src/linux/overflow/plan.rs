@@ -143,6 +143,12 @@ impl Template {
         Self(first_that_opens(counts_losses, attr))
     }
 
+    /// Has the events that count nothing belong to the clock's PMU. At each context switch, the
+    /// kernel stops and starts every PMU that a thread uses.
+    pub fn on_clock_pmu(self) -> Self {
+        Self(Attr { config: bindings::PERF_COUNT_SW_CPU_CLOCK.into(), ..self.0 })
+    }
+
     /// The event that reports mappings, names, forks and exits, and for SPE context switches.
     pub fn sideband(self, for_spe: bool) -> Attr {
         let mut attr = self.0;

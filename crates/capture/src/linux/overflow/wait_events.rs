@@ -1,5 +1,6 @@
 //! The events and the rings that follow waits.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::os::fd::AsRawFd;
 
@@ -38,7 +39,14 @@ pub struct WaitRings {
 }
 
 impl WaitPlan {
-    pub fn new(template: Template, sysfs: &Sysfs, stack_size: u32) -> Self {
+    /// `trials` gets the events that showed what this user may open. They should outlive the opening
+    /// of the real ones, since closing a tracepoint's last event takes tens of milliseconds.
+    pub fn new(
+        template: Template,
+        sysfs: &Sysfs,
+        stack_size: u32,
+        trials: &mut Vec<EventFd>,
+    ) -> Self {
         let stack_size = stack_size.next_multiple_of(8);
         let mut switches = template.0;
         // The target pays for each field, twice at each switch. The ring tells the core.
@@ -47,17 +55,25 @@ impl WaitPlan {
         switches.set_task(1);
         switches.set_comm(1);
         switches.set_comm_exec(1);
-        let each_occurrence = |type_, config, fields| {
+        let mut each_occurrence = |type_, config, fields| {
             let mut attr = Attr { type_, config, ..template.0 };
             (attr.sample_period, attr.sample_type) = (1, attr.sample_type | fields);
             attr.set_exclude_kernel(0);
             perf_event::copy_user_stack(&mut attr, stack_size);
-            EventFd::open(&attr, Scope::Thread(0), None).ok().map(|_| attr)
+            trials.push(EventFd::open(&attr, Scope::Thread(0), None).ok()?);
+            Some(attr)
         };
-        let switch = bindings::PERF_COUNT_SW_CONTEXT_SWITCHES.into();
-        let switch_stacks = each_occurrence(bindings::PERF_TYPE_SOFTWARE, switch, 0);
-        let wakeups = switch_stacks.and_then(|_| waking_tracepoint(sysfs)).and_then(|(id, at)| {
-            Some((each_occurrence(bindings::PERF_TYPE_TRACEPOINT, id, sample_type::RAW)?, at))
+        let [switch_format, waking_format] =
+            scheduler_formats(sysfs, ["sched_switch", "sched_waking"]);
+        let tracepoint = bindings::PERF_TYPE_TRACEPOINT;
+        let software_switch = bindings::PERF_COUNT_SW_CONTEXT_SWITCHES.into();
+        // The tracepoint shares the wake-ups' PMU, which makes each switch cheaper.
+        let switch_stacks = switch_format
+            .and_then(|format| each_occurrence(tracepoint, id_in(&format)?, 0))
+            .or_else(|| each_occurrence(bindings::PERF_TYPE_SOFTWARE, software_switch, 0));
+        let wakeups = waking_format.filter(|_| switch_stacks.is_some()).and_then(|format| {
+            let attr = each_occurrence(tracepoint, id_in(&format)?, sample_type::RAW)?;
+            Some((attr, offset_of_pid(&format)?))
         });
         Self { switches, switch_stacks, wakeups, stack_size }
     }
@@ -88,13 +104,22 @@ impl WaitPlan {
     }
 }
 
-/// The ID of `sched:sched_waking`, and the offset of the woken thread's ID in its data.
-fn waking_tracepoint(sysfs: &Sysfs) -> Option<(u64, usize)> {
-    let read = |folder: &str| sysfs.read(&format!("{folder}/events/sched/sched_waking/format"));
+/// What tracefs says of these tracepoints of the scheduler.
+fn scheduler_formats<const N: usize>(sysfs: &Sysfs, names: [&str; N]) -> [Option<String>; N] {
     // Containers and small systems seldom have tracefs mounted.
-    let format = (["sys/kernel/tracing", "sys/kernel/debug/tracing"].into_iter().find_map(read))
-        .or_else(|| read(&format!("proc/self/fd/{}", sys::private_tracefs().ok()?.as_raw_fd())))?;
-    let id = format.lines().find_map(|line| line.strip_prefix("ID:"))?.trim().parse().ok()?;
+    let private = LazyCell::new(sys::private_tracefs);
+    names.map(|name| {
+        let read = |folder: &str| sysfs.read(&format!("{folder}/events/sched/{name}/format"));
+        (["sys/kernel/tracing", "sys/kernel/debug/tracing"].into_iter().find_map(read))
+            .or_else(|| read(&format!("proc/self/fd/{}", private.as_ref().ok()?.as_raw_fd())))
+    })
+}
+
+fn id_in(format: &str) -> Option<u64> {
+    format.lines().find_map(|line| line.strip_prefix("ID:"))?.trim().parse().ok()
+}
+
+fn offset_of_pid(format: &str) -> Option<usize> {
     let (_, field) = format.split_once("pid_t pid;")?;
-    Some((id, field.split_once("offset:")?.1.split_once(';')?.0.parse().ok()?))
+    field.split_once("offset:")?.1.split_once(';')?.0.parse().ok()
 }
