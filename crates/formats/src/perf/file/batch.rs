@@ -1,7 +1,6 @@
 //! Records in order, on their way from the thread that reads them to the one that replays them.
 
 use std::borrow::Cow;
-use std::hint::black_box;
 use std::sync::mpsc::SyncSender;
 use std::{io, mem};
 
@@ -13,8 +12,6 @@ use super::replay::Replay;
 /// Enough to make a wake-up rare, and few enough to stay in the cache.
 const MAX_LEN: usize = 4096;
 const MAX_RECORD_BYTES: usize = 1 << 20;
-/// How many records are brought into the cache together.
-const FETCHED: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Batch<'a> {
@@ -32,14 +29,9 @@ struct OtherRecord<'a> {
 impl Batch<'_> {
     pub fn replay(&self, replay: &mut Replay) -> io::Result<()> {
         let mut done = 0;
-        for records in self.others.chunks(FETCHED) {
-            // Their bytes are in the other core's cache. In a loop of their own, the waits overlap.
-            let ends = records.iter().flat_map(|it| [it.bytes.first(), it.bytes.last()]).flatten();
-            black_box(ends.fold(0, |all, byte| all ^ byte));
-            for OtherRecord { position, time, bytes } in records {
-                replay.apply_flat(&self.flat[mem::replace(&mut done, *position)..*position])?;
-                replay.apply(*time, bytes)?;
-            }
+        for OtherRecord { position, time, bytes } in &self.others {
+            replay.apply_flat(&self.flat[mem::replace(&mut done, *position)..*position])?;
+            replay.apply(*time, bytes)?;
         }
         replay.apply_flat(&self.flat[done..])
     }
