@@ -102,9 +102,10 @@ impl SourceFinder {
             (Some(path), _) => {
                 problem(format!("{} is not the text that was compiled", path.display()), give_it)
             }
-            (None, Some(SourceHash::Outdated)) if !was_sought => {
-                problem(format!("{path} is newer than the binary's code"), give_it)
-            }
+            (None, Some(SourceHash::Outdated)) if !was_sought => problem(
+                format!("{path} is newer than the binary, or does not fit its code"),
+                give_it,
+            ),
             (None, None) if !was_sought && paths::local(path).is_some() => problem(
                 format!("the profile has no hash to check {path} by, so it was not read"),
                 give_it,
@@ -144,8 +145,9 @@ fn could_compile_to(text: &[u8], code_lines: &[u32]) -> bool {
     const MAX_MISPLACED: f64 = 0.05;
     let lines: Vec<_> = text.split(|&byte| byte == b'\n').collect();
     let is_code = |line: &[u8]| {
+        let ends_at = memchr::memmem::find(line, b"*/").map(|at| at + 2);
         let is_comment =
-            line.starts_with(b"//") || line.starts_with(b"/*") && line.ends_with(b"*/");
+            line.starts_with(b"//") || line.starts_with(b"/*") && ends_at == Some(line.len());
         !line.is_empty() && !is_comment
     };
     // Code that is of no line is often put on the first.
@@ -186,4 +188,17 @@ fn has_hash(bytes: &[u8], hash: &SourceHash) -> bool {
         .iter()
         .map(|ending| lines.join(*ending))
         .any(|saved| matches(&saved) || matches(&[BYTE_ORDER_MARK, &saved].concat()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_blank_lines_and_whole_comments_have_no_code() {
+        let text =
+            b"int f() {\r\n/* 1 */ s += i; /* add */\r\n*p = 0; // c\r\n \r\n/* c */\r\n// c\r\n}";
+        let fitting = (1..=8).filter(|&line| could_compile_to(text, &[line]));
+        assert_eq!(Vec::from_iter(fitting), [1, 2, 3, 7]);
+    }
 }

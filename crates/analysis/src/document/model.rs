@@ -75,7 +75,7 @@ pub struct File {
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Hash {
-    /// `md5`, `sha1` or `sha256`; or `outdated` for a file that was newer than its binary already.
+    /// `md5`, `sha1` or `sha256`; or `outdated` for a file that had been edited since the build.
     pub algorithm: &'static str,
     /// In lower-case hex.
     pub value: String,

@@ -65,16 +65,21 @@ mod read {
     #[test]
     fn a_source_that_is_newer_than_its_class_is_not_shown() {
         let Some((rig, java)) = inlined() else { return };
-        let lines = || {
-            run(record(&rig, "").arg(&java).args(["Inlined", "1", "3"]));
+        let lines = |class_path: &str| {
+            run(record(&rig, "").arg(&java).args(["-cp", class_path, "Inlined", "1", "3"]));
             run(&mut rig.wperf("analyze --view lines"))
         };
         let text = include_str!("Inlined.java");
         let hot_line = text.lines().nth(3).unwrap().trim();
-        assert!(lines().contains(hot_line));
+        let Some(jar) = program("jar") else { return };
+        let old = std::fs::File::create(rig.path().join("old.jar")).unwrap();
+        old.set_modified(std::time::UNIX_EPOCH).unwrap();
+        std::fs::create_dir(rig.path().join("lib")).unwrap();
+        run(Command::new(jar).args(["cf", "lib/app.jar", "Inlined.class"]).current_dir(rig.path()));
+        assert!(lines("old.jar:lib/*").contains(hot_line));
         let edited = format!("{}{text}", "// edited\n".repeat(40));
         std::fs::write(rig.path().join("Inlined.java"), edited).unwrap();
-        let report = lines();
+        let report = lines(".");
         assert!(report.contains("Inlined.java") && !report.contains("// edited"), "{report}");
     }
 

@@ -38,8 +38,16 @@ pub fn class_path(pid: u32) -> Vec<String> {
     let given = words.windows(2).rfind(|pair| is_flag(&pair[0])).map(|pair| pair[1].clone());
     match given.or_else(|| Options::variable(pid, "CLASSPATH")) {
         _ if words.iter().any(|word| word.ends_with(".java")) => Vec::new(),
-        list => list.as_deref().unwrap_or(".").split(':').map(String::from).collect(),
+        list => list.as_deref().unwrap_or(".").split(':').flat_map(|it| expand(pid, it)).collect(),
     }
+}
+
+/// An entry of a class path, or the files that its `*` stands for.
+fn expand(pid: u32, entry: &str) -> Vec<String> {
+    let Some(folder) = entry.strip_suffix('*') else { return vec![entry.into()] };
+    let base = if folder.starts_with('/') { "root" } else { "cwd" };
+    let files = std::fs::read_dir(format!("/proc/{pid}/{base}/{folder}")).into_iter().flatten();
+    files.flatten().map(|file| format!("{folder}{}", file.file_name().display())).collect()
 }
 
 /// Whether the timer reads the frames of a JIT in process `pid` from its memory. If not, its names
