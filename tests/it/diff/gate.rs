@@ -48,7 +48,7 @@ fn a_wait_at_the_end_of_perfs_target_counts_as_elapsed_time() {
 
     // perf does not say whether the shorter runs crashed.
     let (status, _, messages) = gate(folder, "long", "short");
-    assert!(status == 4 && messages.contains("short/3: the program did less"), "{messages}");
+    assert!(status == 4 && messages.contains("short/3 hold no exit status"), "{messages}");
     let vouched = ["diff", "long", "short", "--fail-above=10", "--runs-succeeded"];
     wperf_testkit::run(wperf(folder).args(vouched));
 }

@@ -118,3 +118,26 @@ fn lines_are_paired_across_an_edit_above_their_function_but_not_inside_it() {
     assert!(lines.len() >= 4 && lines.iter().all(|line| line.contains(" ? ")), "{text}");
     assert!(text.contains("may have shifted its lines"), "{text}");
 }
+
+#[test]
+fn a_comment_inside_a_scripts_function_shifts_its_lines() {
+    let (Some(python), folder) = (wperf_testkit::program("python3"), scratch()) else { return };
+    let folder = folder.path();
+    for (name, comment) in [("base.data", ""), ("edited.data", "    # New.\n")] {
+        let loops = "    for i in range(10**6): pass\n    for i in range(10**7): pass\n";
+        fs::write(folder.join("app.py"), format!("def work():\n{comment}{loops}work()\n")).unwrap();
+        // A process's start is known only to a tick.
+        let script = fs::File::options().write(true).open(folder.join("app.py")).unwrap();
+        script.set_modified(std::time::UNIX_EPOCH).unwrap();
+        let mut record = wperf(folder);
+        run(record
+            .args(["record", "-q", "--managed", "--data", name, "--"])
+            .arg(&python)
+            .arg("app.py"));
+    }
+    let flags = ["diff", "base.data", "edited.data", "--frames", "managed", "--json"];
+    let document = json(wperf(folder).args(flags));
+    let mut functions = document["events"][0]["functions"].as_array().unwrap().iter();
+    let work = functions.find(|row| row["symbol"] == "work:[python]").unwrap();
+    assert_eq!(work["lines_shifted"], true, "{work}");
+}

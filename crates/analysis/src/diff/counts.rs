@@ -134,7 +134,7 @@ fn judge(
         change_percent: growth(before.value, after.value),
         verdict,
         exceeds_floor,
-        growth_by_turn: turns::proven_growth(&runs, floor),
+        by_turn: turns::growth(&runs, floor),
         fastest: threshold.fastest_runs(runs, floor),
     }
 }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::noise::{CLEAR_GAP, FastestRuns};
+use super::noise::{CLEAR_GAP, RobustGrowth};
 use super::result::{Change, Comparison, Gate, GateOutcome, Verdict};
 
 /// A function with this percentage of the samples can slow down and hardly change its share.
@@ -20,9 +20,9 @@ struct Row {
     /// Whether growth that is not proven may still be a regression that no other row shows.
     is_major: bool,
     /// Only for a row that is a large part of the program: many small ones would add up to an alarm.
-    fastest: Option<FastestRuns>,
+    fastest: Option<RobustGrowth>,
     /// Likewise, and only if the sides took turns.
-    growth_by_turn: Option<f64>,
+    by_turn: Option<RobustGrowth>,
 }
 
 /// What a row says about a limit.
@@ -44,17 +44,18 @@ impl Row {
         if self.verdict == Verdict::Hotter && fact.is_some() {
             return fact.map(Finding::Regression);
         }
-        if let Some(growth) = self.growth_by_turn.filter(|&growth| growth > limit) {
-            return Some(Finding::Regression(format!(
-                "{name} grew by {growth:.1}% in a typical turn"
-            )));
+        let robust = [(self.by_turn, "in a typical turn"), (self.fastest, "in its fastest runs")];
+        let over_limit = |growth_of: fn(RobustGrowth) -> Option<f64>| {
+            robust.iter().find_map(|&(measure, place)| {
+                let growth = growth_of(measure?).filter(|&growth| growth > limit)?;
+                Some(format!("{name} grew by {growth:.1}% {place}"))
+            })
+        };
+        if let Some(fact) = over_limit(|it| it.proven_growth) {
+            return Some(Finding::Regression(fact));
         }
-        if let Some(fastest) = self.fastest.filter(|fastest| fastest.growth > limit) {
-            let fact = |growth: f64| format!("{name} grew by {growth:.1}% in its fastest runs");
-            return Some(match fastest.proven_growth.filter(|&growth| growth > limit) {
-                Some(growth) => Finding::Regression(fact(growth)),
-                None => Finding::Doubt(format!("{}, {TOO_NOISY}", fact(fastest.growth))),
-            });
+        if let Some(fact) = over_limit(|it| Some(it.growth)) {
+            return Some(Finding::Doubt(format!("{fact}, {TOO_NOISY}")));
         }
         let fact = fact.filter(|_| self.is_major)?;
         Some(if fewest_runs < LEAST_RUNS {
@@ -115,8 +116,8 @@ impl Comparison {
         });
         (has_shrunk && !self.unknown_endings.is_empty()).then(|| {
             format!(
-                "{}: the program did less, and may have failed, as these files hold no exit \
-                 status; if every run succeeded, add --runs-succeeded",
+                "the second side is over {limit}% cheaper, and a crash cannot be ruled out, as {} \
+                 hold no exit status; if every run succeeded, add --runs-succeeded",
                 self.unknown_endings.join(", ")
             )
         })
@@ -134,7 +135,7 @@ impl Comparison {
                     growth: change.change_percent,
                     is_major: is_major && added_samples >= LEAST_SAMPLES,
                     fastest: change.fastest.filter(|_| is_major),
-                    growth_by_turn: change.growth_by_turn.filter(|_| is_major && self.took_turns),
+                    by_turn: change.by_turn.filter(|_| is_major && self.took_turns),
                 }
             };
             rows.extend(event.functions.iter().map(|function| {
@@ -149,7 +150,7 @@ impl Comparison {
             growth: count.change_percent,
             is_major: count.exceeds_floor,
             fastest: count.fastest,
-            growth_by_turn: count.growth_by_turn.filter(|_| self.took_turns),
+            by_turn: count.by_turn.filter(|_| self.took_turns),
         }));
         rows
     }

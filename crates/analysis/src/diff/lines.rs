@@ -7,6 +7,7 @@ use wperf_profile::Identity;
 use wperf_profile::symbols::{Code, CodeBlock, SourceHash};
 use wperf_profile::text::file_name;
 
+use super::result::LineDiff;
 use crate::{Cost, FunctionCost, FunctionId, Line, Names};
 
 /// A file's name without its folder, and a line's distance from the start of its function. Neither
@@ -67,21 +68,36 @@ impl FunctionLines {
     }
 }
 
-/// Whether an edit inside a function has shifted its lines between these runs. `None` if the runs
-/// hold too little to tell.
-pub fn have_shifted(runs: &[&FunctionLines]) -> Option<bool> {
-    let (first, rest) = runs.split_first()?;
+/// Whether an edit inside a function may have shifted its lines between these runs. `paired` is what
+/// pairing them regardless gives.
+pub fn have_shifted(runs: &[&FunctionLines], paired: &[LineDiff]) -> bool {
+    let Some((first, rest)) = runs.split_first() else { return false };
     let is_one_build =
         first.build != Identity::Unknown && rest.iter().all(|run| run.build == first.build);
-    let mut hashes = FxHashMap::default();
-    let is_one_text = runs.iter().flat_map(|run| &run.sampled).all(|((file, _), line)| {
-        line.file_hash.as_ref().is_some_and(|hash| *hashes.entry(file).or_insert(hash) == hash)
-    });
-    if rest.is_empty() || is_one_build || is_one_text {
-        return Some(false);
+    if paired.is_empty() || rest.is_empty() || is_one_build {
+        return false;
     }
     let knows_code = runs.iter().all(|run| !run.with_code.is_empty());
-    knows_code.then(|| rest.iter().any(|run| run.with_code != first.with_code))
+    let mut one_sided =
+        paired.iter().filter(|line| line.before_line.and(line.after_line).is_none());
+    match (is_one_text(runs), knows_code) {
+        // Other flags give other lines code. But a hash that was taken when recording can be of a
+        // later text than the binary's, and then the function ends elsewhere.
+        (Some(true), true) => rest.iter().any(|run| run.with_code.last() != first.with_code.last()),
+        (Some(true), false) => false,
+        (_, true) => rest.iter().any(|run| run.with_code != first.with_code),
+        (Some(false), false) => one_sided.next().is_some(),
+        (None, false) => one_sided.any(|line| line.change.verdict.is_real()),
+    }
+}
+
+/// Whether the sampled files have the same hashes in all the runs. `None` if some have none.
+fn is_one_text(runs: &[&FunctionLines]) -> Option<bool> {
+    let mut hashes = FxHashMap::default();
+    runs.iter().flat_map(|run| &run.sampled).try_fold(true, |is_same, ((file, _), line)| {
+        let hash = line.file_hash.as_ref()?;
+        Some(is_same && *hashes.entry(file).or_insert(hash) == hash)
+    })
 }
 
 pub fn code_lines(names: &Names) -> CodeLines {

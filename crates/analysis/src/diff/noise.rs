@@ -16,13 +16,11 @@ pub struct Mean {
     pub range: Option<(f64, f64)>,
 }
 
-/// How the fastest runs of two sides differ. Whatever else a machine does only ever adds to a run's
-/// cost, so these vary far less than the means do.
+/// A growth in percent, by a measure that a busy machine disturbs less than it does the mean.
 #[derive(Clone, Copy, Debug)]
-pub struct FastestRuns {
-    /// The growth from the fastest run of one side to that of the other, in percent.
+pub struct RobustGrowth {
     pub growth: f64,
-    /// That or the growth of the faster half of the runs, whichever is less, if it exceeds their spread.
+    /// As much of it as exceeds the spread of the runs.
     pub proven_growth: Option<f64>,
 }
 
@@ -78,9 +76,10 @@ impl Threshold {
         if are_apart { 0.0 } else { self.estimated(before, after) }
     }
 
-    /// `None` with too few runs, or unless the fastest run has grown by more than `floor`, to beyond
-    /// the first side's median.
-    pub fn fastest_runs(self, mut sides: [Vec<f64>; 2], floor: f64) -> Option<FastestRuns> {
+    /// The growth of the fastest run, proven by the faster half. Whatever else a machine does only
+    /// ever adds to a run's cost. `None` with too few runs, or unless that run has grown by more than
+    /// `floor`, to beyond the first side's median.
+    pub fn fastest_runs(self, mut sides: [Vec<f64>; 2], floor: f64) -> Option<RobustGrowth> {
         /// The spread of fewer runs says too little.
         const LEAST_KEPT: usize = 3;
         sides.iter_mut().for_each(|side| side.sort_by(f64::total_cmp));
@@ -92,7 +91,7 @@ impl Threshold {
             .map(|side| Mean::of(side[..side.len().div_ceil(2).max(LEAST_KEPT)].iter().copied()));
         let is_real = after.value - before.value > self.spread(before, after).max(floor);
         let of_half = self::growth(before.value, after.value).filter(|_| is_real);
-        Some(FastestRuns { growth, proven_growth: of_half.map(|it| it.min(growth)) })
+        Some(RobustGrowth { growth, proven_growth: of_half.map(|it| it.min(growth)) })
     }
 
     /// The noise in one mean, whose variance is estimated from its runs.

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::noise::FastestRuns;
+use super::noise::RobustGrowth;
 use super::tree::TreeDiff;
 
 /// A comparison. Costs are means over the runs of a side.
@@ -174,10 +174,10 @@ pub struct Change {
     pub verdict: Verdict,
     /// How its fastest runs have grown.
     #[serde(skip)]
-    pub(super) fastest: Option<FastestRuns>,
-    /// Its growth in percent, as far as that is proven if the sides took turns.
+    pub(super) fastest: Option<RobustGrowth>,
+    /// How it has grown within a turn, should the sides have taken turns.
     #[serde(skip)]
-    pub(super) growth_by_turn: Option<f64>,
+    pub(super) by_turn: Option<RobustGrowth>,
 }
 
 /// The cost of some code on one side.
@@ -211,10 +211,10 @@ pub struct CountDiff {
     pub(super) exceeds_floor: bool,
     /// How its fastest runs have grown.
     #[serde(skip)]
-    pub(super) fastest: Option<FastestRuns>,
-    /// Its growth in percent, as far as that is proven if the sides took turns.
+    pub(super) fastest: Option<RobustGrowth>,
+    /// How it has grown within a turn, should the sides have taken turns.
     #[serde(skip)]
-    pub(super) growth_by_turn: Option<f64>,
+    pub(super) by_turn: Option<RobustGrowth>,
 }
 
 /// Whether a change is more than noise.

@@ -197,12 +197,7 @@ impl<'s> Sides<'s> {
         let runs: Vec<_> =
             self.all().filter_map(|run| Some(&run.functions.get(symbol)?.lines)).collect();
         let mut lines = self.lines(symbol, &runs, threshold);
-        // Where nothing else tells, a hot line that one side lacks may be one that has moved.
-        let is_one_sided = |line: &LineDiff| {
-            line.change.verdict.is_real() && line.before_line.and(line.after_line).is_none()
-        };
-        let lines_shifted = !lines.is_empty()
-            && have_shifted(&runs).unwrap_or_else(|| lines.iter().any(is_one_sided));
+        let lines_shifted = have_shifted(&runs, &lines);
         if lines_shifted {
             lines = lines.iter().flat_map(LineDiff::apart).collect();
         }
@@ -284,7 +279,7 @@ impl<'s> Sides<'s> {
             after: after.amount(),
             change_percent,
             verdict,
-            growth_by_turn: turns::proven_growth(&runs, floor),
+            by_turn: turns::growth(&runs, floor),
             fastest: threshold.fastest_runs(runs, floor),
         }
     }
