@@ -9,6 +9,8 @@ use crate::{Arch, ModuleOffset, StatedAddress};
 
 /// The function that stands for the rows that an imported report was too short for.
 pub const UNLISTED: &str = "[functions not in the file]";
+/// The function that stands for CPU time in threads that ended before they were sampled.
+pub const NOT_SAMPLED: &str = "[not sampled]";
 
 /// What was found out about the frames of one module.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

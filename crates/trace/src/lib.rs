@@ -23,5 +23,6 @@ pub use event::{
     UserState,
 };
 pub use generated::CodeNamer;
+pub use placeholders::not_sampled;
 pub use stacks::SampledStack;
 pub use tracker::Tracker;

@@ -1,6 +1,6 @@
 //! Frames that stand for time whose stack is not known, and say why.
 
-use wperf_profile::symbols::{Function, InlineFrame, Span};
+use wperf_profile::symbols::{Function, InlineFrame, NOT_SAMPLED, Span};
 use wperf_profile::{
     Caller, Frame, Module, ModuleKind, ModuleOffset, ModuleSymbols, Profile, Role, StackId,
 };
@@ -13,13 +13,15 @@ pub(crate) enum Placeholder {
     Blocked,
     Runnable,
     InKernel,
+    NotSampled,
 }
 
-const NAMES: [&str; 3] = ["[stack not seen]", "[waiting for a core]", "[in the kernel]"];
+const NAMES: [&str; 4] =
+    ["[stack not seen]", "[waiting for a core]", "[in the kernel]", NOT_SAMPLED];
 
 /// The placeholders' stacks, which are added to the profile at the first use of any.
 #[derive(Default)]
-pub(crate) struct Placeholders(Option<[StackId; 3]>);
+pub(crate) struct Placeholders(Option<[StackId; 4]>);
 
 impl Placeholders {
     pub fn stack(&mut self, profile: &mut Profile, which: Placeholder) -> SampledStack {
@@ -28,7 +30,12 @@ impl Placeholders {
     }
 }
 
-fn add_stacks(profile: &mut Profile) -> [StackId; 3] {
+/// The stack of CPU time that no sample stands for.
+pub fn not_sampled(profile: &mut Profile) -> StackId {
+    add_stacks(profile)[Placeholder::NotSampled as usize]
+}
+
+fn add_stacks(profile: &mut Profile) -> [StackId; 4] {
     let module = profile.modules.intern(Module { kind: ModuleKind::Summary, ..Module::default() });
     let span = |function: u32| Span {
         start: ModuleOffset(function.into()),
@@ -36,8 +43,8 @@ fn add_stacks(profile: &mut Profile) -> [StackId; 3] {
         chain: vec![InlineFrame { function, line: None }],
     };
     let functions = NAMES.map(|name| Function { name: name.into(), ..Function::default() });
-    let (functions, spans) = (functions.into(), [0, 1, 2].map(span).into());
+    let (functions, spans) = (functions.into(), [0, 1, 2, 3].map(span).into());
     profile.symbols.insert(module, ModuleSymbols { functions, spans, ..ModuleSymbols::default() });
     let frame = |offset| Frame { module, offset: ModuleOffset(offset), role: Role::Sampled };
-    [0, 1, 2].map(|offset| profile.push_frame(Caller::Root, frame(offset)))
+    [0, 1, 2, 3].map(|offset| profile.push_frame(Caller::Root, frame(offset)))
 }

@@ -1,7 +1,10 @@
 //! The figures are right.
 
+use std::path::Path;
+use std::process::Command;
+
 use serde_json::Value;
-use wperf_testkit::{program, skip};
+use wperf_testkit::{program, run, skip};
 
 use super::rig::{Report, Rig, Running, eventually, paranoid, send_signal};
 
@@ -33,6 +36,19 @@ fn cpython_multiplies_in_x_mul_and_analyze_says_the_same() {
 fn a_fixed_split_is_reported_within_three_points() {
     let Some(rig) = Rig::new() else { return };
     rig.record("-e cpu-clock -- ./workload split").assert_split();
+}
+
+#[test]
+fn threads_that_end_before_their_first_sample_lend_their_share_to_no_other() {
+    let Some(rig) = Rig::new() else { return };
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/recording/brief.c");
+    let Some(gcc) = program("gcc") else { return };
+    run(Command::new(gcc).args(["-O1", "-pthread", "-o"]).arg(rig.path("brief")).arg(source));
+    for event in ["cpu-clock", "cpu-timer"] {
+        let report = rig.record(&format!("-e {event} -F 100 -- ./brief"));
+        let [steady, missed] = ["steady", "[not sampled]"].map(|name| report.percent(name));
+        assert!(steady < 45.0 && missed > 45.0, "{event}: {steady} and {missed}");
+    }
 }
 
 #[test]

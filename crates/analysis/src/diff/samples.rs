@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
 use wperf_profile::WeightUnit;
-use wperf_profile::symbols::UNLISTED;
+use wperf_profile::symbols::{NOT_SAMPLED, UNLISTED};
 
 use super::completion::Comparable;
 use super::lines::{FunctionLines, LineKey, SampledLine, have_shifted};
@@ -147,7 +147,11 @@ impl<'s> Sides<'s> {
         self.mark_missing_names(&mut functions);
         functions.sort_by(|a, b| self.rank(&a.change, &b.change));
         let mut total = self.change(Threshold::for_rows(1), |run| Some(run.total));
-        if self.comparable != Comparable::Everything {
+        // Only a run that missed much of its time has that in its total.
+        let has_missed = |run: &Sampled| run.functions.contains_key(NOT_SAMPLED);
+        if self.all().any(has_missed) && !self.all().all(has_missed) {
+            total = Change { verdict: Verdict::Unjudged, fastest: None, by_turn: None, ..total };
+        } else if self.comparable != Comparable::Everything {
             total.verdict = Verdict::Unjudged;
         } else if self.basis() == Basis::Share {
             total.verdict = judge_total_of_one_run(name, &total);

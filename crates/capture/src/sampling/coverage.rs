@@ -2,6 +2,7 @@
 
 use wperf_formats::spe::Terms;
 use wperf_pmu::Selector;
+use wperf_profile::symbols::NOT_SAMPLED;
 use wperf_profile::{
     Code, Diagnostic, Event, EventId, EventKind, Profile, Rate, Run, Sample, TableId, WeightUnit,
 };
@@ -54,12 +55,7 @@ impl Coverage {
     /// What a reader should know of the finished run in `profile`.
     pub fn warnings(&self, request: &Request, profile: &Profile) -> Vec<Diagnostic> {
         let run = &profile.run;
-        let times = Times::of(run).filter(|_| !matches!(request.target, Target::System(_)));
-        // Linux's timer then charges time in the kernel to the code that caused it.
-        let times = times.map(|it| match request.reads_runtimes() && run.host.os == "linux" {
-            true => Times { user: it.user + it.system, system: 0.0, ..it },
-            false => it,
-        });
+        let times = Times::of_target(request, run);
         let warning = |(id, event): (EventId, &Event)| match self
             .events
             .get(id.index())
@@ -71,7 +67,7 @@ impl Coverage {
                 why_none(event, request, run, times)
             ))),
             Some(total) => {
-                let (sampled, times) = (seconds_sampled(event, *total)?, times?);
+                let (sampled, times) = (seconds_sampled(event, *total, profile)?, times?);
                 Some(Code::FewSamples.with(why_few(sampled, request, run, times)?))
             }
         };
@@ -84,6 +80,24 @@ impl Coverage {
         };
         let events = profile.events.iter().filter(|(_, event)| is_expected(event));
         events.filter_map(warning).chain(self.of_operations(request)).collect()
+    }
+
+    /// For each measure of CPU time that missed much of it, a sample that weighs what was missed.
+    /// Without that, the long-lived threads would seem to have had all the time.
+    pub fn missed_time(&self, request: &Request, profile: &mut Profile) -> Vec<Sample> {
+        let run = &profile.run;
+        let times = Times::of_target(request, run).filter(|_| other_loss(request, run).is_none());
+        let missed = |(id, event): (EventId, &Event)| {
+            let total = *self.events.get(id.index()).filter(|total| total.samples > 0)?;
+            let sampled = seconds_sampled(event, total, profile)?;
+            Some((id, (total.weight as f64 * times?.missed(sampled, run)? / sampled) as u64))
+        };
+        let missed = Vec::from_iter(profile.events.iter().filter_map(missed));
+        let sample = |(event, weight)| Sample {
+            weight,
+            ..Sample::new(event, wperf_trace::not_sampled(profile))
+        };
+        missed.into_iter().map(sample).collect()
     }
 
     /// SPE's events are the groups that its records fall in, so with no records it has none.
@@ -102,6 +116,15 @@ impl Coverage {
 }
 
 impl Times {
+    fn of_target(request: &Request, run: &Run) -> Option<Self> {
+        let times = Self::of(run).filter(|_| !matches!(request.target, Target::System(_)))?;
+        // Linux's timer then charges time in the kernel to the code that caused it.
+        Some(match request.reads_runtimes() && run.host.os == "linux" {
+            true => Self { user: times.user + times.system, system: 0.0, ..times },
+            false => times,
+        })
+    }
+
     fn of(run: &Run) -> Option<Self> {
         let seconds = |nanoseconds: Option<u64>| Some(nanoseconds? as f64 / 1e9);
         Some(Self {
@@ -116,13 +139,14 @@ impl Times {
         self.user + if run.kernel_mode { self.system } else { 0.0 }
     }
 
-    /// How much of that time may go unsampled by chance. The system splits a thread's time between
-    /// user and kernel by sampling it too, at its tick.
-    fn allowed_gap(self, run: &Run) -> f64 {
+    /// How much of that time the samples lack, if it is much, and more than chance explains. The
+    /// system splits a thread's time between user and kernel by sampling it too, at its tick.
+    fn missed(self, sampled: f64, run: &Run) -> Option<f64> {
         const LONGEST_TICK: f64 = 0.016;
         let variance = LONGEST_TICK * self.user * self.system / (self.user + self.system);
         let measured = self.measured(run);
-        (measured / 5.0 + 2.0 * variance.sqrt()).min(measured / 2.0)
+        let allowed = (measured / 5.0 + 2.0 * variance.sqrt()).min(measured / 2.0);
+        Some(measured - sampled).filter(|&missed| measured > SHORT_RUN && missed > allowed)
     }
 
     fn is_idle(self) -> bool {
@@ -158,14 +182,19 @@ fn measures_cpu_time(event: &Event) -> bool {
 }
 
 /// The CPU time that the samples stand for, where the event can tell.
-fn seconds_sampled(event: &Event, total: Total) -> Option<f64> {
+fn seconds_sampled(event: &Event, total: Total, profile: &Profile) -> Option<f64> {
     // With a modifier, the user may have chosen a part of the time.
     if !measures_cpu_time(event) || event.name.contains(':') {
         return None;
     }
+    // Only Linux holds a counter to its rate, and only while it need not take turns with others.
+    let counters = profile.events.since(0).filter(|it| it.unit != WeightUnit::Nanoseconds).count();
+    let keeps_rate = profile.run.host.os == "linux" && counters == 1;
     match (event.unit, event.rate) {
         (WeightUnit::Nanoseconds, _) => Some(total.weight as f64 / 1e9),
-        (_, Rate::Frequency(frequency)) => Some(total.samples as f64 / frequency as f64),
+        (_, Rate::Frequency(frequency)) if keeps_rate => {
+            Some(total.samples as f64 / frequency as f64)
+        }
         _ => None,
     }
 }
@@ -199,25 +228,24 @@ fn why_none(event: &Event, request: &Request, run: &Run, times: Option<Times>) -
     })
 }
 
+/// A cause of missing samples that spares no code, or that the user asked for.
+fn other_loss(request: &Request, run: &Run) -> Option<String> {
+    let has_losses = run.losses.dropped_samples + run.losses.throttles > 0;
+    on_other_cores(request).or_else(|| has_losses.then(|| "many were dropped or throttled".into()))
+}
+
 fn why_few(sampled: f64, request: &Request, run: &Run, times: Times) -> Option<String> {
-    let measured = times.measured(run);
-    let missed = || {
-        let likely = match run.losses.dropped_samples + run.losses.throttles {
-            0 => {
-                "threads that last about a millisecond, or that change user, are mostly missed, so \
-                  the shares are not of the whole; raise -F"
-            }
-            _ => "many were dropped or throttled",
-        };
-        format!(
-            "the samples cover only {:.0}% of the program's CPU time: {}",
-            sampled / measured * 100.0,
-            on_other_cores(request).as_deref().unwrap_or(likely)
-        )
-    };
-    (times.mostly_waiting(sampled).or_else(|| times.mostly_in_kernel(run))).or_else(|| {
-        (measured > SHORT_RUN && measured - sampled > times.allowed_gap(run)).then(missed)
-    })
+    let missed = times.missed(sampled, run).map(|_| {
+        let why = other_loss(request, run).unwrap_or_else(|| {
+            format!(
+                "the rest is {NOT_SAMPLED}. Threads that last about a millisecond, or that change \
+                 user, are mostly missed; raise -F"
+            )
+        });
+        let percent = sampled / times.measured(run) * 100.0;
+        format!("the samples cover only {percent:.0}% of the program's CPU time: {why}")
+    });
+    times.mostly_waiting(sampled).or_else(|| times.mostly_in_kernel(run)).or(missed)
 }
 
 #[cfg(test)]
@@ -229,6 +257,7 @@ mod tests {
     /// The warnings for `samples` of `event` at 1 kHz, in a run of wall, user and system seconds.
     fn warnings(event: &str, samples: usize, seconds: [f64; 3]) -> String {
         let mut profile = Profile::default();
+        profile.run.host.os = "linux".into();
         let [wall_time, user_time, system_time] = seconds.map(|time| Some((time * 1e9) as u64));
         profile.run.outcome = Outcome { wall_time, user_time, system_time, ..Outcome::default() };
         let event =

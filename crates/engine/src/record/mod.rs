@@ -197,6 +197,10 @@ pub fn record(
         return Err(sink.file.explain(Error::Backend(cause)));
     }
     profile.add_warnings(sink.coverage.warnings(&request, &profile));
+    let missed = sink.coverage.missed_time(&request, &mut profile);
+    if let Err(cause) = sink.file.accept(&profile, &missed) {
+        return Err(sink.file.explain(Error::Backend(cause.into())));
+    }
     profile.add_warnings(runtime_shares::unread_python(&profile).filter(|_| options.managed));
     let named = options.program_name.as_deref().and_then(|name| module_named(name, &profile));
     profile.run.main_module = named.or(profile.run.main_module);
