@@ -2,7 +2,7 @@
 //!
 //! [`sampling`], [`counting`] and [`machine`] say what a back end does, in terms that hold on every
 //! system. The other modules are the back ends. They keep the system calls thin, so that the logic
-//! around those calls runs, and is tested, on any host.
+//! around those calls runs, and is tested, on any host. Other systems' programs leave Windows' out.
 
 mod backends;
 pub mod counting;
