@@ -56,20 +56,13 @@ impl Coverage {
     pub fn warnings(&self, request: &Request, profile: &Profile) -> Vec<Diagnostic> {
         let run = &profile.run;
         let times = Times::of_target(request, run);
-        let warning = |(id, event): (EventId, &Event)| match self
-            .events
-            .get(id.index())
-            .filter(|total| total.samples > 0)
-        {
-            None => Some(Code::FewSamples.with(format!(
-                "no samples of '{}' were taken: {}",
-                event.name,
-                why_none(event, request, run, times)
-            ))),
-            Some(total) => {
-                let (sampled, times) = (seconds_sampled(event, *total, profile)?, times?);
-                Some(Code::FewSamples.with(why_few(sampled, request, run, times)?))
-            }
+        let reasons = |(id, event): (EventId, &Event)| -> Vec<String> {
+            let Some(total) = self.events.get(id.index()).filter(|total| total.samples > 0) else {
+                let why = why_none(event, request, run, times);
+                return vec![format!("no samples of '{}' were taken: {why}", event.name)];
+            };
+            let known = seconds_sampled(event, *total, profile).zip(times);
+            known.map_or(Vec::new(), |(sampled, times)| why_few(sampled, request, run, times))
         };
         // With --off-cpu, a program that hardly runs, or never waits, is what is being looked for.
         let is_expected = |event: &Event| match event.kind {
@@ -79,7 +72,8 @@ impl Coverage {
             }
         };
         let events = profile.events.iter().filter(|(_, event)| is_expected(event));
-        events.filter_map(warning).chain(self.of_operations(request)).collect()
+        let warnings = events.flat_map(reasons).map(|reason| Code::FewSamples.with(reason));
+        warnings.chain(self.of_operations(request)).collect()
     }
 
     /// For each measure of CPU time that missed much of it, a sample that weighs what was missed.
@@ -145,7 +139,7 @@ impl Times {
         const LONGEST_TICK: f64 = 0.016;
         let variance = LONGEST_TICK * self.user * self.system / (self.user + self.system);
         let measured = self.measured(run);
-        let allowed = (measured / 5.0 + 2.0 * variance.sqrt()).min(measured / 2.0);
+        let allowed = measured / 5.0 + 2.0 * variance.sqrt();
         Some(measured - sampled).filter(|&missed| measured > SHORT_RUN && missed > allowed)
     }
 
@@ -234,7 +228,7 @@ fn other_loss(request: &Request, run: &Run) -> Option<String> {
     on_other_cores(request).or_else(|| has_losses.then(|| "many were dropped or throttled".into()))
 }
 
-fn why_few(sampled: f64, request: &Request, run: &Run, times: Times) -> Option<String> {
+fn why_few(sampled: f64, request: &Request, run: &Run, times: Times) -> Vec<String> {
     let missed = times.missed(sampled, run).map(|_| {
         let why = other_loss(request, run).unwrap_or_else(|| {
             format!(
@@ -245,7 +239,8 @@ fn why_few(sampled: f64, request: &Request, run: &Run, times: Times) -> Option<S
         let percent = sampled / times.measured(run) * 100.0;
         format!("the samples cover only {percent:.0}% of the program's CPU time: {why}")
     });
-    times.mostly_waiting(sampled).or_else(|| times.mostly_in_kernel(run)).or(missed)
+    let elsewhere = times.mostly_waiting(sampled).or_else(|| times.mostly_in_kernel(run));
+    elsewhere.into_iter().chain(missed).collect()
 }
 
 #[cfg(test)]
