@@ -181,17 +181,19 @@ impl Profile {
 
 fn write_samples(options: &ExportOptions, input: OneEvent, out: &mut Draft) -> Result<()> {
     let (OneEvent { names, event, samples }, failed) = (input, out.on_failure());
-    let is_uneven = event.tally.has_uneven_weights();
-    let measure =
-        options.measure.unwrap_or(if is_uneven { Measure::Weight } else { Measure::Samples });
+    let measure = || match options.measure {
+        Some(chosen) => chosen,
+        None if event.tally.has_uneven_weights() => Measure::Weight,
+        None => Measure::Samples,
+    };
     match options.format {
         Format::FlameGraph => render::flame_graph(input, &CallTree::new(names, &event.tally), out),
         Format::Folded => {
-            render::folded(names, call_paths(names, &event.tally), measure, options.lines, out)
+            render::folded(names, call_paths(names, &event.tally), measure(), options.lines, out)
         }
         Format::Pprof => render::pprof(input, out),
         Format::Firefox => render::firefox(input, out),
-        Format::Speedscope => render::speedscope(input, measure, out),
+        Format::Speedscope => render::speedscope(input, measure(), out),
         Format::PerfData => wperf_formats::perf::write::write(names.profile(), samples, out),
         Format::Csv => render::csv(names, samples, out),
         #[cfg(feature = "parquet")]

@@ -27,7 +27,7 @@ mod pdb;
 mod ranges;
 mod source;
 mod symbolize;
-mod time;
+pub mod time;
 mod unwind;
 mod variables;
 

@@ -5,7 +5,6 @@ use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 
 use rustc_hash::FxHashSet;
 use wperf_profile::symbols::SourceFile;
@@ -84,8 +83,7 @@ impl SourceOrigin {
         let folder = Path::new(self.folder.as_ref()?);
         let written = |path: PathBuf| {
             let here = format!("{}{}", self.root, folder.join(path).display());
-            let modified = fs::metadata(here).ok()?.modified().ok()?;
-            Some(modified.duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64)
+            wperf_symbols::time::nanoseconds(fs::metadata(here).ok()?.modified())
         };
         let class = Path::new(name).with_extension("class");
         let archives = self.class_path.iter().filter(|entry| entry.ends_with(".jar"));
