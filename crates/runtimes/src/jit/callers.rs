@@ -25,12 +25,12 @@ impl Stopped<'_> {
         Some(FrameRegisters { pc, sp: self.registers.sp, fp })
     }
 
-    fn frame_pointer(&self) -> Option<u64> {
+    pub fn frame_pointer(&self) -> Option<u64> {
         self.registers.frame_pointer(self.stack.arch)
     }
 
     /// The caller whose return address is `depth` bytes above the stack pointer.
-    fn above(&self, depth: u64) -> Option<FrameRegisters> {
+    pub fn above(&self, depth: u64) -> Option<FrameRegisters> {
         let slot = self.registers.sp.checked_add(depth)?;
         Some(FrameRegisters { pc: self.stack.word(slot)?, sp: slot + 8, fp: self.frame_pointer()? })
     }

@@ -5,6 +5,7 @@
 //! that address is known to have been reused. Its name follows when a log has it, and is checked at
 //! the end against the times of its first and last samples.
 
+mod builtins;
 mod callers;
 mod dump;
 mod logs;
@@ -347,12 +348,11 @@ impl<T> Process<T> {
             is_sampled,
         })?;
         if runtime == Some(Runtime::Node) && !is_generated(profile, frame) {
-            // V8's bytecode handlers and many of its builtins have no frame and no unwind table.
-            let returns_to = |it: &FrameRegisters| space.frame(RuntimeAddress(it.pc), Role::Caller);
-            let caller = at.of_leaf().filter(|it| is_generated(profile, returns_to(it)))?;
             let name = &self.logs.find(registers.pc, times)?.code()?.name;
-            let is_builtin = name.starts_with("BytecodeHandler:") || name.starts_with("Builtin:");
-            return is_builtin.then_some(caller);
+            let caller =
+                builtins::caller(&at, name, |pc| space.resolve(RuntimeAddress(pc)).is_some());
+            let returns_to = |it: &FrameRegisters| space.frame(RuntimeAddress(it.pc), Role::Caller);
+            return caller.filter(|it| is_generated(profile, returns_to(it)));
         }
         let address = self.address_of(frame, profile, space, &times)?;
         let Some(piece) = self.logs.dumped(address, times) else {

@@ -22,8 +22,11 @@ pub const EXPORTS: &str = "v8dbg_";
 const CONTEXT: u64 = 8;
 const FUNCTION: u64 = 16;
 const ARGUMENT_COUNT: u64 = 24;
+
 /// V8's other frames have a small even number in the place of the context.
-const MAX_MARKER: u64 = 128;
+pub(crate) fn is_frame_marker(word: u64) -> bool {
+    word.is_multiple_of(2) && (1..128).contains(&word)
+}
 
 /// The constant that Node lacks, or that has a value which wperf does not know.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -81,8 +84,7 @@ impl Engine {
                 let caller = stack
                     .frame_record(fp)
                     .filter(|it| it.fp > fp && looks_like_javascript(it.fp))?;
-                let is_marked = below(fp, CONTEXT)
-                    .is_some_and(|it| it % 2 == 0 && (1..MAX_MARKER).contains(&it));
+                let is_marked = below(fp, CONTEXT).is_some_and(is_frame_marker);
                 (is_generated(caller.pc) || is_marked || looks_like_javascript(fp))
                     .then_some(caller)
             });

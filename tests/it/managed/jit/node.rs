@@ -32,7 +32,7 @@ fn interpreted_functions_have_their_own_time_and_the_users_options_stay() {
     fs::write(rig.path().join("first.js"), preload).unwrap();
     let mut command = record(&rig, "");
     command.env("NODE_OPTIONS", "--require ./first.js");
-    run(command.arg(node).args(["--max-lazy", "--no-opt", "--no-sparkplug", "split.js", "1"]));
+    run(command.arg(node).args(["--max-lazy", "--no-opt", "--no-sparkplug", "split.js", "3"]));
     let stacks = rig.stacks("mixed");
     stacks.assert_share(&[";heavy", "split.js:6)", ";spin", "split.js:1)"], &[";heavy"], 0.9);
     assert_eq!(stacks.weight(&["[node]", "Builtins_InterpreterEntry"]), 0.0);
