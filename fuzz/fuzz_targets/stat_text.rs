@@ -4,8 +4,8 @@
 use wperf_profile::text;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    wperf_formats::recognize::recognize(bytes);
-    if let Ok(profile) = wperf_formats::counts::read_stat_text(&text::decode(bytes)) {
+    wperf_reports::recognize::recognize(bytes);
+    if let Ok(profile) = wperf_reports::counts::read_stat_text(&text::decode(bytes)) {
         assert!(profile.counts.is_some());
     }
 });

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use wperf_profile::symbols::Problem;
-use wperf_profile::{Code, Diagnostic, Ending, ModuleId, ModuleKind, Profile, Run, TableId};
+use wperf_profile::{
+    Code, Diagnostic, Ending, IndexSort, ModuleId, ModuleKind, Profile, Run, TableId,
+};
 
 use crate::tally::cut_stacks;
 use crate::{Names, Tally};
@@ -148,7 +150,7 @@ fn by_module(
     why: impl Fn(ModuleId) -> Option<Problem>,
 ) -> Vec<Diagnostic> {
     let mut counts: Vec<_> = counts.into_iter().collect();
-    counts.sort_by_key(|&(_, count)| Reverse(count));
+    counts.index_sort_by_key(|&(_, count)| Reverse(count));
     let rest = counts.split_off(limit.min(counts.len()));
     let named = counts.into_iter().filter_map(|(module, count)| {
         let Problem { reason, remedy } = why(module)?;

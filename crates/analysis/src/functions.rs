@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use wperf_profile::symbols::Instruction;
-use wperf_profile::{FrameId, ModuleId, ModuleKind, ModuleOffset};
+use wperf_profile::{FrameId, IndexSort, ModuleId, ModuleKind, ModuleOffset};
 
 use crate::{Cost, EventTally, FunctionId, Line, Listings, Names};
 
@@ -75,7 +75,7 @@ impl FunctionTable {
                 frames,
             })
             .collect();
-        rows.sort_unstable_by_key(|row| (Reverse(row.cost), &names.function(row.function).symbol));
+        rows.index_sort_by_key(|row| (Reverse(row.cost), &names.function(row.function).symbol));
         Self { rows }
     }
 }
@@ -104,7 +104,7 @@ impl FunctionCost {
                 LineCost { line, cost, hottest, instructions }
             })
             .collect();
-        lines.sort_by_key(LineCost::rank);
+        lines.index_sort_by_key(LineCost::rank);
         lines
     }
 

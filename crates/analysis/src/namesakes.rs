@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wperf_profile::symbols::Function;
 use wperf_profile::text::file_name;
-use wperf_profile::{Identity, ModuleId, ModuleKind, ModuleSymbols, Profile, TableId};
+use wperf_profile::{Identity, IndexSort, ModuleId, ModuleKind, ModuleSymbols, Profile, TableId};
 
 /// What is known of a function besides its name.
 #[derive(Clone, Copy, Debug, Default)]
@@ -136,7 +136,7 @@ fn split<'g, 'p, K: Ord>(
     if !differ {
         return vec![group];
     }
-    group.sort_by_cached_key(&key);
+    group.index_sort_by_key(&key);
     group.chunk_by_mut(|a, b| key(a) == key(b)).collect()
 }
 

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
+use wperf_profile::IndexSort;
 
 use crate::{CallTree, Cost, FunctionId, Names, SymbolPattern};
 
@@ -124,7 +125,7 @@ fn group(
             (OutlineRow { depth, function, total, own }, shares)
         })
         .collect();
-    rows.sort_unstable_by_key(|(row, _)| {
+    rows.index_sort_by_key(|(row, _)| {
         (Reverse(row.total), row.function.map(|function| &names.function(function).symbol))
     });
     rows

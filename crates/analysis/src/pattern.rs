@@ -1,6 +1,6 @@
 //! The patterns that choose functions by name.
 
-use wperf_profile::{Code, Diagnostic, Role};
+use wperf_profile::{Code, Diagnostic, IndexSort, Role};
 
 use crate::copy_marks::without_copy_marks;
 use crate::names::{Function, FunctionId, Names};
@@ -70,7 +70,7 @@ impl SymbolPattern {
             .filter(|(_, it)| callers || it.role == Role::Sampled))
         .flat_map(|(frame, _)| names.chain(frame).map(|at| at.function))
         .collect();
-        ids.sort_unstable();
+        ids.index_sort();
         ids.dedup();
         let candidates: Vec<_> = ids.into_iter().map(|id| names.function(id)).collect();
         let matches_any = |it: &Alternative| {
@@ -175,7 +175,7 @@ impl Alternative {
         };
         let mut scored: Vec<_> =
             names.filter(|name| !name.is_empty()).map(|name| (likeness(name), name)).collect();
-        scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+        scored.index_sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
         scored.dedup();
         scored.into_iter().take(MAX_SUGGESTIONS).map(|(_, name)| name).collect()
     }

@@ -5,8 +5,8 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 use wperf_profile::{
-    Caller, EventId, EventKind, FrameId, Profile, Rate, RuntimeAddress, Sample, SampleSink,
-    StackId, StackSum, TableId, WeightUnit,
+    Caller, EventId, EventKind, FrameId, IndexSort, Profile, Rate, RuntimeAddress, Sample,
+    SampleSink, StackId, StackSum, TableId, WeightUnit,
 };
 
 use crate::Cost;
@@ -56,7 +56,7 @@ impl Tally {
     /// The events that have samples, in WindowsPerf's order: cycles, then by number.
     pub fn events(&self, profile: &Profile) -> Vec<&EventTally> {
         let mut events: Vec<_> = self.events.iter().filter(|each| each.total.samples > 0).collect();
-        events.sort_by_key(|each| {
+        events.index_sort_by_key(|each| {
             let event = &profile.events[each.event];
             (event.name != "cycle", event.code.unwrap_or(u64::MAX))
         });

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use wperf_capture::counting::has_failed;
 use wperf_profile::counts::Series;
 use wperf_profile::merge::MergeError;
-use wperf_profile::{Code, Ending, Profile};
+use wperf_profile::{Code, Ending, IndexSort, Profile};
 
 use crate::error::{Error, Result};
 
@@ -51,7 +51,7 @@ impl RunFolder {
             .map(|entry| entry.path())
             .filter(|path| path.is_file() && path.extension().is_none_or(|it| it != "old"))
             .collect();
-        runs.sort();
+        runs.index_sort();
         Ok(runs)
     }
 

@@ -1,8 +1,9 @@
 //! Tells a file's kind from its content.
 
 use wperf_profile::{format, text};
+use wperf_reports::{counts, encoding, windowsperf};
 
-use crate::{counts, encoding, etl, perf, spe, windowsperf};
+use crate::{etl, perf, spe};
 
 /// The most text that is read. Unlike a recording, it is all held in memory.
 pub const MAX_TEXT_LEN: usize = 256 << 20;

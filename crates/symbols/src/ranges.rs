@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use wperf_profile::IndexSort;
+
 /// A range of addresses.
 pub type Extent = Range<u64>;
 
@@ -31,7 +33,7 @@ impl<T: Clone> RangeMap<T> {
     /// Where ranges overlap, the inner one wins. Of equal ranges, the first given does.
     pub fn new(mut entries: Vec<(Extent, T)>) -> Self {
         entries.retain(|(range, _)| !range.is_empty());
-        entries.sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
+        entries.index_sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
         entries.dedup_by(|later, earlier| later.0 == earlier.0);
         if entries.is_sorted_by(|a, b| a.0.end <= b.0.start) {
             return Self(entries);

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::{IndexMap, IndexSet};
 use wperf_pmu::{Catalog, Condition, Formula, Metric};
+use wperf_profile::IndexSort;
 use wperf_profile::counts::{Count, CountedEvent, CounterKind, Tally};
 
 use super::names::{self, CanonicalEvent, Operand};
@@ -70,7 +71,7 @@ impl Formulas {
             let mut all: Vec<_> = (domains.iter())
                 .filter_map(|(domain, operands)| Some((domain, bind(operands)?)))
                 .collect();
-            all.sort_by_key(|(_, bound)| bound.missing().count());
+            all.index_sort_by_key(|(_, bound)| bound.missing().count());
             let complete = all.iter().take_while(|(_, bound)| bound.is_complete()).count();
             all.truncate(complete.max(1));
             if all.is_empty() {
@@ -186,7 +187,7 @@ impl BoundFormula {
             let same = operands.iter().filter(|operand| operand.canonical == canonical);
             let mut indexes: Vec<usize> = same.map(|operand| operand.index).collect();
             // An event that the user named comes before the `cycle` row that every run has.
-            indexes.sort_by_key(|&index| events[index].source == CounterKind::CycleCounter);
+            indexes.index_sort_by_key(|&index| events[index].source == CounterKind::CycleCounter);
             (name.clone(), indexes)
         };
         let inputs: Vec<_> = form.events.iter().map(input).collect();

@@ -15,7 +15,7 @@ use wperf_pmu::{Catalog, Metric};
 use wperf_profile::counts::{
     Block, Count, CountedEvent, CounterKind, Counts, Reading, Round, Scope, Series,
 };
-use wperf_profile::{Code, Diagnostic};
+use wperf_profile::{Code, Diagnostic, IndexSort};
 
 pub use self::bandwidth::{L3Row, MemoryRow};
 use self::formulas::Formulas;
@@ -234,7 +234,7 @@ impl Analysis {
         for counts in
             clusters.blocks.iter_mut().map(|it| &mut it.counts).chain([&mut clusters.overall])
         {
-            counts.sort_by_key(|count| {
+            counts.index_sort_by_key(|count| {
                 self.events[count.event].source != CounterKind::DsuCycleCounter
             });
         }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use wperf_pmu::x86::Core;
 use wperf_pmu::{Catalog, Formula, Metric, TopdownNode};
+use wperf_profile::IndexSort;
 use wperf_profile::counts::{Count, CountedEvent};
 
 use super::MetricValue;
@@ -118,7 +119,7 @@ impl Tree {
             .iter()
             .filter_map(|tree| Some((tree.cycles(counts), tree.evaluate(counts)?)))
             .collect();
-        all.sort_by_key(|(cycles, tree)| Reverse((has_values(tree), *cycles)));
+        all.index_sort_by_key(|(cycles, tree)| Reverse((has_values(tree), *cycles)));
         all.truncate(all.iter().filter(|(_, tree)| has_values(tree)).count().max(1));
         all.into_iter().map(|(_, tree)| tree).collect()
     }

@@ -1,5 +1,7 @@
 //! How large a difference must be before it is believed.
 
+use wperf_profile::IndexSort;
+
 /// Times in milliseconds vary by this much, however short the run and however many agree.
 pub const TIME_JITTER_MS: f64 = 3.0;
 /// Sides whose runs all differ by this fraction have changed, even if one slow run widens the spread.
@@ -82,7 +84,7 @@ impl Threshold {
     pub fn fastest_runs(self, mut sides: [Vec<f64>; 2], floor: f64) -> Option<RobustGrowth> {
         /// The spread of fewer runs says too little.
         const LEAST_KEPT: usize = 3;
-        sides.iter_mut().for_each(|side| side.sort_by(f64::total_cmp));
+        sides.iter_mut().for_each(|side| side.index_sort_by(f64::total_cmp));
         let [before, after] = [sides[0].get(..LEAST_KEPT)?[0], sides[1].get(..LEAST_KEPT)?[0]];
         // One lucky run of the first side proves nothing.
         let median = sides[0][(sides[0].len() - 1) / 2];

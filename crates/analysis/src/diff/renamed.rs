@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use wperf_profile::IndexSort;
 
 use super::snapshot::Snapshot;
 use super::symbols::Origin;
@@ -75,7 +76,7 @@ fn distinguish<'a>(group: &mut [Namesake<'a>], level: usize) {
     if !(differ && are_alike && group.iter().any(|a| group.iter().any(|b| are_two(a, b)))) {
         return distinguish(group, level + 1);
     }
-    group.sort_by_key(key);
+    group.index_sort_by_key(key);
     group.iter_mut().for_each(|it| it.shown[level] = key(it));
     group.chunk_by_mut(|a, b| key(a) == key(b)).for_each(|part| distinguish(part, level + 1));
 }

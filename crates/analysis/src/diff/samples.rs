@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
-use wperf_profile::WeightUnit;
 use wperf_profile::symbols::{NOT_SAMPLED, UNLISTED};
+use wperf_profile::{IndexSort, WeightUnit};
 
 use super::completion::Comparable;
 use super::lines::{FunctionLines, LineKey, SampledLine, have_shifted};
@@ -145,7 +145,7 @@ impl<'s> Sides<'s> {
         let threshold = Threshold::for_rows(symbols.len());
         let mut functions: Vec<_> = symbols.iter().map(|it| self.function(it, threshold)).collect();
         self.mark_missing_names(&mut functions);
-        functions.sort_by(|a, b| self.rank(&a.change, &b.change));
+        functions.index_sort_by(|a, b| self.rank(&a.change, &b.change));
         let mut total = self.change(Threshold::for_rows(1), |run| Some(run.total));
         // Only a run that missed much of its time has that in its total.
         let has_missed = |run: &Sampled| run.functions.contains_key(NOT_SAMPLED);
@@ -205,7 +205,7 @@ impl<'s> Sides<'s> {
         if lines_shifted {
             lines = lines.iter().flat_map(LineDiff::apart).collect();
         }
-        lines.sort_by(|a, b| self.rank(&a.change, &b.change));
+        lines.index_sort_by(|a, b| self.rank(&a.change, &b.change));
         FunctionDiff {
             symbol: symbol.into(),
             change: self.change(threshold, |run| Some(run.functions.get(symbol)?.cost)),

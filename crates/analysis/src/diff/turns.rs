@@ -1,6 +1,8 @@
 //! Sides whose runs took turns. The two runs of a turn met the same machine, so their ratio is
 //! steadier than either.
 
+use wperf_profile::IndexSort;
+
 use super::noise::{Mean, RobustGrowth, Threshold};
 use super::snapshot::Snapshot;
 
@@ -13,7 +15,7 @@ pub fn took_turns(before: &[Snapshot], after: &[Snapshot]) -> bool {
     let starts: Option<Vec<(u64, usize)>> =
         starts.map(|(run, turn)| Some((run.started?, turn))).collect();
     starts.is_some_and(|mut starts| {
-        starts.sort_unstable();
+        starts.index_sort();
         before.len() == after.len() && starts.chunks(2).all(|pair| pair[0].1 == pair[1].1)
     })
 }
@@ -23,7 +25,7 @@ pub fn took_turns(before: &[Snapshot], after: &[Snapshot]) -> bool {
 pub fn growth([before, after]: &[Vec<f64>; 2], floor: f64) -> Option<RobustGrowth> {
     let mean = |side: &[f64]| Mean::of(side.iter().copied());
     let mut logs = Vec::from_iter(before.iter().zip(after).map(|(old, new)| (new / old).ln()));
-    logs.sort_by(f64::total_cmp);
+    logs.index_sort_by(f64::total_cmp);
     let has_grown = before.len() == after.len()
         && logs.len() >= LEAST_TURNS
         && logs.iter().all(|log| log.is_finite())

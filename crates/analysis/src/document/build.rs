@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use wperf_profile::symbols::{Detail, SourceFile};
-use wperf_profile::{EventId, EventKind, Profile, TableId};
+use wperf_profile::{EventId, EventKind, IndexSort, Profile, TableId};
 
 use super::index::{self, Index};
 use super::model::{
@@ -137,7 +137,7 @@ impl Builder<'_, '_> {
         let names = self.names;
         let lines_of = |frame| names.chain(frame).filter_map(|at| at.line);
         let mut lines = Vec::from_iter(inclusive(names.profile(), tally, lines_of));
-        lines.sort_by_key(|&(line, cost)| (Reverse(cost), &line.file.path, line.number));
+        lines.index_sort_by_key(|&(line, cost)| (Reverse(cost), &line.file.path, line.number));
         let hits = lines.into_iter().map(|(line, Cost { samples, weight })| LineHits {
             at: Some(self.index.line(line)),
             samples,
@@ -154,7 +154,7 @@ impl Builder<'_, '_> {
             .map(|row| (totals.remove(&row.function).unwrap_or_default(), row))
             .collect();
         let mut only_callers: Vec<_> = totals.into_iter().collect();
-        only_callers.sort_unstable_by_key(|&(function, total)| (Reverse(total), function));
+        only_callers.index_sort_by_key(|&(function, total)| (Reverse(total), function));
         rows.extend(only_callers.into_iter().map(|(function, total)| {
             (total, FunctionCost { function, cost: Cost::default(), frames: Vec::new() })
         }));
@@ -211,6 +211,6 @@ fn activity(over_time: &activity::Activity, events: &[EventId]) -> Option<Activi
             samples: buckets.samples,
         })
         .collect();
-    rows.sort_by_cached_key(|row| Reverse(row.samples.iter().sum::<u64>()));
+    rows.index_sort_by_key(|row| Reverse(row.samples.iter().sum::<u64>()));
     (!rows.is_empty()).then_some(Activity { bucket_width: over_time.bucket_width, rows })
 }

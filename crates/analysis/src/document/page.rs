@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wperf_profile::FrameId;
+use wperf_profile::{FrameId, IndexSort};
 
 use super::build::summary;
 use super::index::{Index, SourceReader};
@@ -105,6 +105,6 @@ fn files_by_samples(table: &SampleTable, file_count: usize) -> impl Iterator<Ite
         }
     }
     let mut files: Vec<_> = (0..file_count).filter(|&file| samples[file] > 0).collect();
-    files.sort_by_key(|&file| Reverse(samples[file]));
+    files.index_sort_by_key(|&file| Reverse(samples[file]));
     files.into_iter()
 }

@@ -13,8 +13,8 @@ mod stacks;
 mod subject;
 mod time;
 
-use wperf_profile::Code;
 use wperf_profile::symbols::Detail;
+use wperf_profile::{Code, IndexSort};
 
 pub use self::finding::{Evidence, Explanation, Finding, FindingCode, NextStep};
 use self::stacks::Stack;
@@ -62,7 +62,7 @@ impl Explanation {
     ) -> Self {
         let subject = Subject::new(names, code, aggregates, filter, counted);
         let mut findings = rules::findings(&subject);
-        findings.sort_by(|a, b| b.percent.total_cmp(&a.percent));
+        findings.index_sort_by(|a, b| b.percent.total_cmp(&a.percent));
         findings.truncate(MAX_FINDINGS);
 
         // The lines of libraries are no part of any finding.

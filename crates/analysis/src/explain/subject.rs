@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashSet};
-use wperf_profile::{EventKind, FrameId, ModuleKind, Profile, ThreadId};
+use wperf_profile::{EventKind, FrameId, IndexSort, ModuleKind, Profile, ThreadId};
 
 use super::code::Block;
 use super::finding::{Evidence, Finding, FindingCode, NextStep};
@@ -268,8 +268,9 @@ impl<'a> Subject<'a> {
             let line = lines.entry((place.stack.first(), &place.location)).or_insert((0, 0, place));
             (line.0, line.1) = (line.0.saturating_add(place.cost.total), line.1 + place.cost.count);
         }
-        lines.sort_by_key(|_, line| Reverse(line.0));
-        let evidence = lines.values().map(|&(time, count, place)| {
+        let mut lines = Vec::from_iter(lines.into_values());
+        lines.index_sort_by_key(|line| Reverse(line.0));
+        let evidence = lines.iter().map(|&(time, count, place)| {
             let object = place.objects.first().map(|it| format!(" for {}", it.name));
             let times =
                 if count == 1 { "once".into() } else { format!("{} times", with_commas(count)) };
@@ -280,7 +281,7 @@ impl<'a> Subject<'a> {
                 detail: format!("waits {times}{}", object.unwrap_or_default()),
             }
         });
-        (lines.values().map(|line| line.0 as f64).sum(), shortlist(evidence))
+        (lines.iter().map(|line| line.0 as f64).sum(), shortlist(evidence))
     }
 }
 
@@ -288,8 +289,9 @@ impl<'a> Subject<'a> {
 pub fn ranked<K: Eq + Hash>(costs: impl Iterator<Item = (K, Cost)>) -> Vec<(K, Cost)> {
     let mut sums = IndexMap::<K, Cost, FxBuildHasher>::default();
     costs.for_each(|(key, cost)| *sums.entry(key).or_default() += cost);
-    sums.sort_by_key(|_, &cost| Reverse(cost));
-    sums.into_iter().collect()
+    let mut sums = Vec::from_iter(sums);
+    sums.index_sort_by_key(|&(_, cost)| Reverse(cost));
+    sums
 }
 
 /// The first few of some places, which are largest first.
@@ -315,7 +317,7 @@ fn public_name(name: &str) -> &str {
 /// The samples of each thread, most first.
 pub fn threads(aggregates: &Aggregates, events: &Events) -> Vec<(ThreadId, Cost)> {
     let mut costs = Vec::from_iter(&aggregates.threads);
-    costs.sort_unstable();
+    costs.index_sort();
     let chosen = costs.into_iter().filter(|(key, _)| events.ids.contains(&key.0));
     ranked(chosen.filter_map(|(key, &cost)| Some((key.2?, cost))))
 }

@@ -2,7 +2,7 @@
 //!
 //! Time without a core is no part of it, so that a busy machine changes no finding.
 
-use wperf_profile::{EventKind, Outcome, Profile, WaitKind, WeightUnit};
+use wperf_profile::{EventKind, IndexSort, Outcome, Profile, WaitKind, WeightUnit};
 
 use super::known;
 use super::stacks::Events;
@@ -169,7 +169,7 @@ impl Time {
             let active: f64 = all.threads.iter().map(on_core).sum();
             self.stalled = (elapsed - active - self.off_cpu()).max(0.0);
         }
-        self.waits.sort_by_key(|it| std::cmp::Reverse(it.cost.total));
+        self.waits.index_sort_by_key(|it| std::cmp::Reverse(it.cost.total));
         (self.elapsed, self.view) = (elapsed, Some(all));
     }
 }

@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use wperf_profile::operation::{Class, Events};
 use wperf_profile::{
-    Branch, BranchOutcome, Frame, FrameId, ModuleId, ModuleOffset, Operation, Profile, Role, Sample,
+    Branch, BranchOutcome, Frame, FrameId, IndexSort, ModuleId, ModuleOffset, Operation, Profile,
+    Role, Sample,
 };
 
 use super::{ByInstruction, Figures};
@@ -83,7 +84,7 @@ impl BranchFigures {
         }
         let target = |((location, address), count)| Target { location, address, count };
         let mut targets: Vec<_> = counts.into_iter().map(target).collect();
-        targets.sort_by_key(|target| (Reverse(target.count), target.address));
+        targets.index_sort_by_key(|target| (Reverse(target.count), target.address));
         targets
     }
 

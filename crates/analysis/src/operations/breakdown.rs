@@ -6,7 +6,7 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 use wperf_profile::operation::Class;
-use wperf_profile::{Branch, FrameId, Operation, Profile, Sample, SampleSink, TableId};
+use wperf_profile::{Branch, FrameId, IndexSort, Operation, Profile, Sample, SampleSink, TableId};
 
 use super::copies::Copies;
 use crate::{FunctionId, Line, Names};
@@ -125,11 +125,15 @@ impl<F: Figures> ByInstruction<F> {
         let function_row = |(function, lines): (_, FxHashMap<_, Instructions<F>>)| {
             let mut lines: Vec<_> =
                 lines.into_iter().map(|(line, all)| line_row(line, all.into_values())).collect();
-            lines.sort_by_key(|row| (Reverse(row.figures.rank()), row.instructions[0].address));
+            lines.index_sort_by_key(|row| {
+                (Reverse(row.figures.rank()), row.instructions[0].address)
+            });
             FunctionRow { function, figures: sum(lines.iter().map(|row| &row.figures)), lines }
         };
         let mut rows: Vec<_> = functions.into_iter().map(function_row).collect();
-        rows.sort_by_key(|row| (Reverse(row.figures.rank()), &names.function(row.function).symbol));
+        rows.index_sort_by_key(|row| {
+            (Reverse(row.figures.rank()), &names.function(row.function).symbol)
+        });
         rows
     }
 }
@@ -139,7 +143,7 @@ fn line_row<F: Figures>(
     instructions: impl Iterator<Item = InstructionRow<F>>,
 ) -> LineRow<'_, F> {
     let mut instructions: Vec<_> = instructions.collect();
-    instructions.sort_by_key(|row| Reverse(row.figures.rank()));
+    instructions.index_sort_by_key(|row| Reverse(row.figures.rank()));
     LineRow { line, figures: sum(instructions.iter().map(|row| &row.figures)), instructions }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 use wperf_profile::operation::{Class, DataSource, Events, Kind};
-use wperf_profile::{FrameId, Operation, Sample};
+use wperf_profile::{FrameId, IndexSort, Operation, Sample};
 
 use super::{ByInstruction, Figures, Latencies};
 use crate::cost::add_to;
@@ -88,7 +88,7 @@ impl MemoryFigures {
     /// Each source with its number of operations, commonest first.
     pub fn sources(&self) -> Vec<(SourceLabel, u64)> {
         let mut sources: Vec<_> = self.sources.iter().map(|(&label, &n)| (label, n)).collect();
-        sources.sort_unstable_by_key(|&(label, count)| (Reverse(count), label));
+        sources.index_sort_by_key(|&(label, count)| (Reverse(count), label));
         sources
     }
 }

@@ -7,7 +7,7 @@ use std::iter::Sum;
 use std::ops::AddAssign;
 
 use wperf_profile::operation::{Class, DataSource, Events};
-use wperf_profile::{FrameId, Operation, Profile, Sample, SampleSink, ThreadId};
+use wperf_profile::{FrameId, IndexSort, Operation, Profile, Sample, SampleSink, ThreadId};
 
 use super::copies::Copies;
 
@@ -153,7 +153,7 @@ impl Sharing {
         let mut lines: Vec<_> = (self.accesses.chunk_by(|a, b| line_of(a) == line_of(b)))
             .filter_map(|accesses| SharedLine::new(profile, accesses))
             .collect();
-        lines.sort_by_key(|line| {
+        lines.index_sort_by_key(|line| {
             let Uses { latency, writes, reads, .. } = line.uses;
             (line.verdict.max(Verdict::True), Reverse((latency, writes, reads)))
         });

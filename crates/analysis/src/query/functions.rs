@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
-use wperf_profile::FrameId;
 use wperf_profile::symbols::Detail;
+use wperf_profile::{FrameId, IndexSort};
 
 use super::answer::{InstructionRow, LineRow, Row};
 use super::request::Query;
@@ -41,7 +41,7 @@ impl<'a> Functions<'a> {
         let totals = inclusive(profile, event, |frame| names.chain(frame).map(|at| at.function));
         let mut totals: Vec<_> = totals.into_iter().filter(|row| self.matches(row.0)).collect();
         // Of a caller and its only callee, the caller has less of its own, and comes first.
-        totals.sort_unstable_by_key(|&(function, total)| {
+        totals.index_sort_by_key(|&(function, total)| {
             (Reverse(total), own.get(&function).copied(), &names.function(function).symbol)
         });
         totals.truncate(self.query.max_rows);
@@ -87,7 +87,7 @@ impl<'a> Functions<'a> {
                 None => LineCost { line, cost, hottest: None, instructions: Vec::new() },
             })
             .collect();
-        lines.sort_by_key(LineCost::rank);
+        lines.index_sort_by_key(LineCost::rank);
         lines
     }
 

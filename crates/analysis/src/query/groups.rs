@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
-use wperf_profile::{Profile, ThreadId};
+use wperf_profile::{IndexSort, Profile, ThreadId};
 
 use super::answer::{Row, Task};
 use super::request::Query;
@@ -115,7 +115,7 @@ impl<'a> Groups<'a> {
             let line = row.location.as_ref().map(|at| (&at.file.path, at.number));
             (Reverse(row.cost), row.own, &row.name, line)
         }
-        rows.sort_by(|a, b| rank(a).cmp(&rank(b)));
+        rows.index_sort_by(|a, b| rank(a).cmp(&rank(b)));
         rows.truncate(self.query.max_rows);
         rows
     }

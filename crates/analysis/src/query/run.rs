@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use wperf_profile::symbols::Detail;
-use wperf_profile::{Code, Diagnostic, Event};
+use wperf_profile::{Code, Diagnostic, Event, IndexSort};
 
 use super::answer::{Activity, AddressRow, Answer, EventRows, Row};
 use super::functions::Functions;
@@ -152,7 +152,7 @@ fn addresses(names: &Names, event: &EventTally) -> Vec<AddressRow> {
             (Reverse(samples), at.0, names.symbol(Some(names.owner(frame))))
         })
         .collect();
-    rows.sort_unstable();
+    rows.index_sort();
     (rows.into_iter())
         .map(|(samples, address, symbol)| AddressRow {
             address,

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wperf_profile::{
-    Code, Diagnostic, EventKind, Profile, StackId, ThreadId, Wait, WaitKind, Waker,
+    Code, Diagnostic, EventKind, IndexSort, Profile, StackId, ThreadId, Wait, WaitKind, Waker,
 };
 
 use super::sites::Site;
@@ -161,7 +161,7 @@ pub(crate) fn view<'a>(
         return (WaitsView::default(), Some(Code::FormatLimit.with(message)));
     }
     let mut costs = Vec::from_iter(sums.costs.iter().map(|(&key, &cost)| (key, cost)));
-    costs.sort_unstable_by_key(|&(key, cost)| (Reverse(cost.total), key));
+    costs.index_sort_by_key(|&(key, cost)| (Reverse(cost.total), key));
     let wait_of = |key: Key| key.wait.map(|wait| &profile.waits[wait]);
     let (mut sites, mut known_kinds) = (FxHashMap::default(), FxHashMap::default());
     for &(key, _) in &costs {
@@ -205,7 +205,7 @@ pub(crate) fn view<'a>(
         thread.time.waiting.iter().for_each(|(&kind, &waited)| time.add(kind, waited));
     }
     let mut threads = Vec::from_iter(threads);
-    threads.sort_by_key(|(task, _)| (task.0, lives[task].extent.start));
+    threads.index_sort_by_key(|(task, _)| (task.0, lives[task].extent.start));
     let threads = threads.into_iter().map(|(_, times)| times).collect();
     (WaitsView { elapsed: elapsed(&lives), time, threads, places, idle_places }, None)
 }
@@ -325,7 +325,7 @@ fn places<'a>(
                 location: of[0].site.line.map(Into::into),
                 count: of.iter().map(|group| group.brief).sum(),
             }));
-        places.sort_by_key(|place| Reverse(place.count));
+        places.index_sort_by_key(|place| Reverse(place.count));
         places
     };
     let place = |(cost, groups): (WaitCost, Vec<&'a Group<'a>>)| {
@@ -382,6 +382,6 @@ fn ranked<'a, K: Eq + std::hash::Hash>(
         members.push(group);
     }
     let mut ranked = Vec::from_iter(sums.into_values());
-    ranked.sort_by_key(|(cost, _)| Reverse(cost.total));
+    ranked.index_sort_by_key(|(cost, _)| Reverse(cost.total));
     ranked
 }

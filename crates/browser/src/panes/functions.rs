@@ -7,6 +7,7 @@ use ratatui::crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 use wperf_engine::{Error, Query, View};
+use wperf_profile::IndexSort;
 use wperf_render::number::with_commas;
 
 use super::{Action, Pane, Tab};
@@ -29,7 +30,7 @@ impl Functions {
         let rows = &self.table.rows;
         self.order = (0..rows.len()).filter(|&at| contains(&rows[at].name, &self.search)).collect();
         if self.by_total != Some(true) {
-            self.order.sort_by_key(|&at| Reverse(rows[at].own));
+            self.order.index_sort_by_key(|&at| Reverse(rows[at].own));
         }
         let kept = self.order.iter().position(|&at| Some(&rows[at].name) == keep.as_ref());
         self.cursor.jump(kept.unwrap_or(0));

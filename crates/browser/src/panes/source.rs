@@ -11,6 +11,7 @@ use ratatui::text::Line;
 use wperf_engine::{
     Cost, Detail, Error, InstructionRow, Query, Row, SourceLines, SourceLocation, View,
 };
+use wperf_profile::IndexSort;
 use wperf_profile::text::file_name;
 
 use super::{Action, Pane};
@@ -88,7 +89,7 @@ impl SourcePane {
     fn by_heat(&self) -> Vec<usize> {
         let mut sampled: Vec<_> =
             (0..self.lines.len()).filter(|&at| self.lines[at].with_calls.samples > 0).collect();
-        sampled.sort_by_key(|&at| Reverse(self.lines[at].with_calls));
+        sampled.index_sort_by_key(|&at| Reverse(self.lines[at].with_calls));
         sampled
     }
 

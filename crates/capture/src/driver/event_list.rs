@@ -1,6 +1,7 @@
 //! The list of events that the driver counts on one unit, and the row that each is counted for.
 
 use wperf_pmu::{EventSpec, PADDING_EVENT, Planned, Selector, Slot, Unit, schedule};
+use wperf_profile::IndexSort;
 
 use super::Error;
 use super::event::unsupported;
@@ -39,7 +40,7 @@ impl EventList {
                 }
             });
         }
-        list.rows.sort_unstable();
+        list.rows.index_sort();
         Ok(list)
     }
 

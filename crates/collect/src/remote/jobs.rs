@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use wperf_profile::IndexSort;
+
 use super::Remote;
 use super::prepare::find_program;
 use super::shell::TICK;
@@ -229,7 +231,7 @@ impl Remote {
         let damaged = || Error::Target(format!("the state in '{}' is damaged", self.folder));
         let jobs: Option<Vec<JobRecord>> = text.lines().map(parse_record).collect();
         let mut jobs = jobs.ok_or_else(damaged)?;
-        jobs.sort_by_key(|record| record.job);
+        jobs.index_sort_by_key(|record| record.job);
         Ok(jobs)
     }
 

@@ -10,6 +10,8 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
+use wperf_profile::IndexSort;
+
 pub use self::jobs::{Job, JobRecord};
 use self::shell::Shell;
 use crate::words::{quote, quote_bytes};
@@ -93,7 +95,7 @@ impl Remote {
             }
             let paths = paths.split(|&byte| byte == 0).filter(|path| !path.is_empty());
             let mut paths: Vec<Vec<u8>> = paths.map(Vec::from).collect();
-            paths.sort();
+            paths.index_sort();
             Ok(paths)
         };
         Ok(Listing { files: find("-type f")?, others: find("! -type f ! -type d")? })

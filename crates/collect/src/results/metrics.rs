@@ -4,9 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use serde::{Serialize, Serializer};
-use wperf_formats::counts::{self, Aggregate, Row, Table, Value};
 use wperf_profile::counts::{Counts, Scope, Series};
 use wperf_profile::{Profile, text};
+use wperf_reports::counts::{self, Aggregate, Row, Table, Value};
 
 /// More than a day of intervals. A larger file is still pulled.
 const LARGEST_FILE: u64 = 256 << 20;

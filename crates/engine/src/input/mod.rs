@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 
 use wperf_analysis::Needs;
 use wperf_formats::recognize::{Kind, MAX_TEXT_LEN, recognize};
-use wperf_formats::{counts, windowsperf};
 use wperf_profile::merge::Merger;
 use wperf_profile::{Code, Diagnostic, Profile, SampleSink, format, text};
+use wperf_reports::{counts, windowsperf};
 
 pub(crate) use self::bytes::Bytes;
 use self::progress::Counted;

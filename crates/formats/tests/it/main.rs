@@ -1,9 +1,7 @@
 //! The decoders, on real files, assembled bytes and damaged copies of both.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
-mod counts;
 mod etl;
 mod perf;
 mod recognize;
 mod spe;
-mod windowsperf;

@@ -8,7 +8,7 @@ use super::budget::{Budget, JsonCost};
 use super::chunk::{Chunk, Kind};
 use super::id_map::IdMap;
 use super::newer;
-use crate::TableId;
+use crate::{IndexSort, TableId};
 
 pub struct Decoder<'a> {
     chunks: &'a [Chunk<'a>],
@@ -103,7 +103,7 @@ impl<'a> Decoder<'a> {
         mut add: impl FnMut(u64, Entry, &IdMap<Id>) -> Option<Id>,
     ) -> IdMap<Id> {
         let mut in_order: Vec<_> = self.of(kind).collect();
-        in_order.sort_by_key(|chunk| chunk.first);
+        in_order.index_sort_by_key(|chunk| chunk.first);
         let mut ids = IdMap::default();
         for chunk in in_order {
             if chunk.end() <= ids.end() {

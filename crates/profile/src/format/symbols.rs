@@ -20,7 +20,7 @@ use super::decoder::Decoder;
 use super::tables::entries;
 use super::varint::{self, Cursor};
 use crate::symbols::{CodeBlock, Detail, Function, InlineFrame, SourceFile, SourceLine, Span};
-use crate::{ModuleId, ModuleOffset, ModuleSymbols, TableId};
+use crate::{IndexSort, ModuleId, ModuleOffset, ModuleSymbols, TableId};
 
 /// What a byte of encoded spans can take once decoded.
 const BYTES_PER_SPAN_BYTE: u64 = 16;
@@ -234,8 +234,8 @@ fn read_module(chunks: &Decoder, own: &[&Chunk]) -> Option<ModuleSymbols> {
         has_grown = true;
     }
     if has_grown {
-        symbols.spans.sort_by_key(|span| span.start);
-        symbols.code.sort_by_key(|block| block.start);
+        symbols.spans.index_sort_by_key(|span| span.start);
+        symbols.code.index_sort_by_key(|block| block.start);
         if !symbols.is_consistent() {
             chunks.note_unreadable();
             return None;

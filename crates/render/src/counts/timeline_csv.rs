@@ -1,8 +1,8 @@
 //! WindowsPerf's timeline CSV: one file for each class of event, and one row for each round.
 
 use wperf_analysis::counts::{Analysis, Summary};
-use wperf_profile::Run;
 use wperf_profile::counts::{Block, CountedEvent, Scope, Tally, Timeline};
+use wperf_profile::{IndexSort, Run};
 
 use super::cells;
 use crate::csv::{lines, text_cell};
@@ -22,7 +22,7 @@ impl TimelineCsv {
     /// The classes that `events` fall into, in order.
     pub fn classes(events: &[CountedEvent]) -> Vec<&'static str> {
         let mut sources: Vec<_> = events.iter().map(|event| &event.source).collect();
-        sources.sort();
+        sources.index_sort();
         let mut classes: Vec<_> = sources.into_iter().map(cells::class).collect();
         classes.dedup();
         classes

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use wperf_analysis::{CallTree, Node};
+use wperf_profile::IndexSort;
 use wperf_profile::text::printable;
 
 use super::OneEvent;
@@ -65,7 +66,7 @@ fn lay_out<'a>(input: OneEvent, tree: &'a CallTree) -> Vec<Placed<'a>> {
         let node = &tree.nodes[index];
         boxes.push(Placed { node, depth, x, width: width_of(node) });
         children[index]
-            .sort_by_key(|&child| input.names.symbol(tree.nodes[child as usize].function));
+            .index_sort_by_key(|&child| input.names.symbol(tree.nodes[child as usize].function));
         for &child in &children[index] {
             let width = width_of(&tree.nodes[child as usize]);
             if width >= MIN_BOX_WIDTH {

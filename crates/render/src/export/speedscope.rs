@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::json;
 use wperf_analysis::{Cost, FunctionId};
-use wperf_profile::{Sample, WeightUnit};
+use wperf_profile::{IndexSort, Sample, WeightUnit};
 
 use super::{Measure, OneEvent};
 
@@ -45,7 +45,7 @@ pub fn speedscope(input: OneEvent, measure: Measure, out: &mut dyn Write) -> io:
             profile(input, measure, name, &samples, &mut frames)
         })
         .collect();
-    profiles.sort_by_key(|profile| std::cmp::Reverse(profile.end_value));
+    profiles.index_sort_by_key(|profile| std::cmp::Reverse(profile.end_value));
     let frames = frames.into_iter().map(|step| {
         let name = input.names.symbol(step);
         match step.and_then(|function| input.names.function(function).declared) {

@@ -3,6 +3,7 @@
 use wperf_analysis::operations::view::{
     CacheLine, LineAccess, SharingVerdict, SharingView, UseCounts,
 };
+use wperf_profile::IndexSort;
 
 use super::text::{banner, figure, line_label, shorten};
 use crate::number::with_commas;
@@ -54,9 +55,9 @@ fn table(line: &CacheLine, all: bool, source: SourceText) -> String {
     let code = ["function", "line", "instruction"].map(|name| (name, Left));
     let mut table = Table::new(&[&who[..], &numbers, &code].concat());
     let mut shown: Vec<_> = line.accesses.iter().enumerate().collect();
-    shown.sort_by_key(|(_, it)| std::cmp::Reverse((it.uses.latency, it.uses.writes)));
+    shown.index_sort_by_key(|(_, it)| std::cmp::Reverse((it.uses.latency, it.uses.writes)));
     shown.truncate(if all { usize::MAX } else { MAX_ACCESSES });
-    shown.sort_by_key(|&(index, _)| index);
+    shown.index_sort_by_key(|&(index, _)| index);
     shown.iter().for_each(|(_, access)| table.row(cells(access, source)));
     match line.accesses.len() - shown.len() {
         0 => table.to_string(),

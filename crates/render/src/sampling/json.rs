@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use wperf_analysis::query::{EventRows, LineRow};
-use wperf_profile::{ModuleId, ModuleSymbols, Profile};
+use wperf_profile::{IndexSort, ModuleId, ModuleSymbols, Profile};
 
 use super::report::{Load, Report};
 use crate::number::six_digits;
@@ -69,7 +69,7 @@ fn events(report: &Report) -> Value {
             "annotate": [],
         }]);
     }
-    events.sort_by_key(|rows| &rows.event.name);
+    events.index_sort_by_key(|rows| &rows.event.name);
     events.into_iter().map(|each| event(report, each)).collect()
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use wperf_analysis::SourceLocation;
 use wperf_analysis::waits::{TimeSplit, WaitCost, WaitPlace, WaitingThread, WaitsView};
-use wperf_profile::WaitKind;
+use wperf_profile::{IndexSort, WaitKind};
 
 use super::report::Report;
 use crate::number::{duration, with_commas};
@@ -30,7 +30,7 @@ pub fn waits_text(view: &WaitsView) -> String {
     );
     let waiting = view.time.waiting.iter().map(|(kind, &time)| (time, kind.name()));
     let mut parts: Vec<_> = waiting.collect();
-    parts.sort_by_key(|&(time, _)| std::cmp::Reverse(time));
+    parts.index_sort_by_key(|&(time, _)| std::cmp::Reverse(time));
     let mut split = Table::new(&[("share", Right), ("time", Right), ("state", Left)]);
     for (time, name) in view.time.running.map(|time| (time, "computing")).into_iter().chain(parts) {
         let share = 100.0 * time as f64 / view.time.total.max(1) as f64;

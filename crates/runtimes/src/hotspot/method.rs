@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use wperf_profile::IndexSort;
 
 use super::layout::MethodLayout;
 use super::stream::Stream;
@@ -104,7 +105,7 @@ impl MethodReader {
                 size.checked_sub(code_end)? as usize,
             )?;
             lines = Stream { bytes: &bytes, excluded_bytes: at.excluded_bytes }.lines()?;
-            lines.sort_by_key(|&(first, _)| first);
+            lines.index_sort_by_key(|&(first, _)| first);
         }
         let function = Arc::new(SourceFunction {
             name,

@@ -4,6 +4,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use wperf_profile::IndexSort;
 use wperf_profile::path;
 
 use super::names;
@@ -135,7 +136,7 @@ impl DumpReader {
             Some(path) => entries.of_v8(&path, self.scripts.get(&path.len()) == Some(&None)),
             None => entries.with_names(),
         }?;
-        lines.sort_by_key(|line| line.offset);
+        lines.index_sort_by_key(|line| line.offset);
         Some(lines)
     }
 }

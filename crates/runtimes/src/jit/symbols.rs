@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use wperf_profile::symbols::{
     self, CodeBlock, Detail, Function, InlineFrame, Problem, SourceFile, SourceLine, Span,
 };
-use wperf_profile::{ModuleId, ModuleOffset, ModuleSymbols, Profile, StatedAddress};
+use wperf_profile::{IndexSort, ModuleId, ModuleOffset, ModuleSymbols, Profile, StatedAddress};
 use wperf_symbols::perf_map::AMBIGUOUS;
 
 use super::logs::Logs;
@@ -57,7 +57,7 @@ impl CodeModule {
         let mut spans = Vec::from_iter(spans);
         let all = &mut self.symbols(profile).spans;
         all.append(&mut spans);
-        all.sort_by_key(|span| span.start);
+        all.index_sort_by_key(|span| span.start);
     }
 
     /// Replaces the spans, now that the logs are whole, and adds the code that was sampled.

@@ -19,7 +19,7 @@ pub use mini_debug_info::mini_debug_info;
 use object::{Architecture, BinaryFormat, Object, ObjectSection, SectionFlags, SectionKind};
 pub use segments::Segments;
 use wperf_profile::symbols::Section;
-use wperf_profile::{Arch, Identity, ModuleOffset, StatedAddress};
+use wperf_profile::{Arch, Identity, IndexSort, ModuleOffset, StatedAddress};
 
 use crate::ranges::{Extent, extent};
 use crate::time::nanoseconds;
@@ -156,7 +156,7 @@ impl Binary {
             _ => section.kind() == SectionKind::Text,
         });
         let mut code: Vec<_> = code.map(|it| extent(it.address(), it.size())).collect();
-        code.sort_unstable_by_key(|range| (range.start, range.end));
+        code.index_sort_by_key(|range| (range.start, range.end));
         code
     }
 

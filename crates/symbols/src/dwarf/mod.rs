@@ -18,6 +18,7 @@ use std::sync::OnceLock;
 use gimli::{Abbreviation, EntriesRaw};
 use rayon::prelude::*;
 pub use sections::{Sections, SplitFiles};
+use wperf_profile::IndexSort;
 use wperf_profile::symbols::{Function, Problem};
 
 use self::unit::UnitRanges;
@@ -126,7 +127,7 @@ impl Lines for Dwarf<'_> {
     fn pieces(&self, wanted: &[Extent], tables: &Tables) -> Vec<Piece> {
         let mut pieces = self
             .map_units(wanted, tables, |ranges, wanted| ranges.pieces(wanted, &self.main.budget));
-        pieces.sort_unstable_by_key(|piece| piece.range.start);
+        pieces.index_sort_by_key(|piece| piece.range.start);
         pieces
     }
 

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use object::Object;
-use wperf_profile::Identity;
 use wperf_profile::path::{from_bytes, from_os, to_os};
 use wperf_profile::symbols::Problem;
+use wperf_profile::{Identity, IndexSort};
 
 use super::{FirstRejection, Locator, RecordedModule, by_build_id};
 use crate::binary::{Binary, same_build};
@@ -157,7 +157,7 @@ impl Locator {
             candidates.extend([paths::under(folder, &name), paths::named_in(folder, &name)]);
         }
         candidates.extend(self.roots().map(|root| paths::under(&root.join(DEBUG_FOLDER), &name)));
-        candidates.sort_unstable();
+        candidates.index_sort();
         candidates.dedup();
         let opened = candidates.iter().filter_map(|path| Binary::open(path).ok());
         opened.filter(|file| file.object().section_by_name(".debug_cu_index").is_some()).collect()

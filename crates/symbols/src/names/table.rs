@@ -7,7 +7,7 @@ use object::elf::STV_DEFAULT;
 use object::{Object, ObjectSymbol, SymbolFlags, SymbolKind};
 use rustc_hash::FxHashSet;
 use wperf_profile::symbols::Function;
-use wperf_profile::{Arch, StatedAddress};
+use wperf_profile::{Arch, IndexSort, StatedAddress};
 
 use super::bounds::FunctionBounds;
 use super::folding::{self, MAX_FOLDED};
@@ -148,7 +148,7 @@ impl<'a> SymbolTable<'a> {
             false => may_be_folded && !all.clone().any(|other| entry.looks_like_alias(other)),
         };
         let mut distinct: Vec<_> = all.clone().filter(is_distinct).collect();
-        distinct.sort_by_key(|entry| entry.stem());
+        distinct.index_sort_by_key(|entry| entry.stem());
         distinct.dedup_by_key(|entry| entry.stem());
         let is_folded = distinct.len() > 1;
         let folded =

@@ -3,6 +3,7 @@
 //! The `pdb2` crate reads these too, but gives compiler-made code the line of whatever precedes it.
 
 use rustc_hash::FxHashMap;
+use wperf_profile::IndexSort;
 use wperf_profile::symbols::SourceHash;
 
 use crate::ranges::{Extent, RangeMap, extent};
@@ -82,7 +83,7 @@ fn read_lines(
         }
     }
     // Each file has a block of its own, and their code may interleave.
-    starts.sort_by_key(|&(start, _)| start);
+    starts.index_sort_by_key(|&(start, _)| start);
     let ends = starts.iter().skip(1).map(|&(start, _)| start).chain([code.end]);
     lines.extend(starts.iter().zip(ends).map(|(&(start, line), end)| (start..end, line)));
     Some(())

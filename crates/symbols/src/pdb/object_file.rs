@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use pdb_addr2line::pdb::{
     self, FallibleIterator, IdIndex, ModuleInfo, RawString, SymbolData, SymbolIndex, TypeIndex,
 };
+use wperf_profile::IndexSort;
 
 use super::c13::{Line, LineTables};
 use super::{Addresses, inlines};
@@ -88,7 +89,7 @@ impl<'a, 's> ObjectFile<'a, 's> {
                 inlined: OnceCell::new(),
             }));
         }
-        procedures.sort_by_key(Procedure::start);
+        procedures.index_sort_by_key(Procedure::start);
         let chunks = procedures.iter().enumerate().flat_map(|(index, procedure)| {
             procedure.chunks.iter().map(move |chunk| (chunk.clone(), index))
         });

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use wperf_profile::symbols::{Code, CodeBlock, Detail, Function, Problem};
-use wperf_profile::{ModuleOffset, ModuleSymbols, StatedAddress};
+use wperf_profile::{IndexSort, ModuleOffset, ModuleSymbols, StatedAddress};
 
 use super::Request;
 use super::spans::SpanWriter;
@@ -70,7 +70,7 @@ impl<'a> Lookup<'a, '_> {
         let lines = self.lines.as_ref().ok().filter(|_| request.detail >= Detail::Lines);
         let pieces = lines.map_or_else(Vec::new, |lines| {
             let mut wanted: Vec<_> = targets.iter().flat_map(|it| it.wanted.clone()).collect();
-            wanted.sort_unstable_by_key(|range| range.start);
+            wanted.index_sort_by_key(|range| range.start);
             lines.pieces(&wanted, &tables)
         });
         let mut sampled: Vec<_> = targets.iter_mut().filter(|it| it.with_code).collect();
@@ -158,7 +158,7 @@ impl<'a> Lookup<'a, '_> {
         let slots = slots.into_iter().filter_map(|slot| Some((slot, stubs.slot(slot)?.name)));
         let mut targets: Vec<_> =
             direct.chain(slots).map(|(at, it)| (StatedAddress(at), it)).collect();
-        targets.sort_unstable();
+        targets.index_sort();
         Some(CodeBlock {
             start: ModuleOffset(range.start.wrapping_add(target.shift)),
             stated: StatedAddress(range.start),

@@ -4,7 +4,7 @@ use object::Object;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use wperf_profile::symbols::{Detail, Problem};
-use wperf_profile::{Identity, ModuleKind, ModuleSymbols, StatedAddress};
+use wperf_profile::{Identity, IndexSort, ModuleKind, ModuleSymbols, StatedAddress};
 
 use super::describe::{Layout, Lookup};
 use super::vdso;
@@ -206,7 +206,7 @@ fn unnamed(addresses: impl Iterator<Item = u64>, names: &dyn Names) -> Vec<u64> 
         known.contains(address) || names.symbol(*address).map(|it| known = it.range).is_some()
     };
     let mut unnamed: Vec<_> = addresses.filter(|address| !is_named(address)).collect();
-    unnamed.sort_unstable();
+    unnamed.index_sort();
     unnamed.dedup();
     unnamed
 }

@@ -13,7 +13,8 @@ use std::panic::{self, AssertUnwindSafe};
 use rayon::prelude::*;
 use wperf_profile::symbols::{Detail, Problem};
 use wperf_profile::{
-    Arch, Code, Identity, ModuleId, ModuleKind, ModuleOffset, ModuleSymbols, Profile, Role,
+    Arch, Code, Identity, IndexSort, ModuleId, ModuleKind, ModuleOffset, ModuleSymbols, Profile,
+    Role,
 };
 
 use crate::binary::{Binary, same_build};
@@ -224,7 +225,7 @@ impl Request<'_> {
 
 fn unchecked_warning(mut names: Vec<String>) -> Option<String> {
     const SHOWN: usize = 3;
-    names.sort();
+    names.index_sort();
     names.dedup();
     let others = match names.len().checked_sub(SHOWN) {
         Some(count @ 1..) => format!(" and {count} more"),

@@ -10,7 +10,7 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use wperf_profile::symbols::{Code, CodeBlock, Instruction};
-use wperf_profile::{Arch, FrameId, ModuleId, Profile};
+use wperf_profile::{Arch, FrameId, IndexSort, ModuleId, Profile};
 
 pub use self::instruction::Op;
 pub use self::optimization::{Look, look};
@@ -54,7 +54,8 @@ impl<'a> Block<'a> {
             }
         }
         let total = |frames: &[(FrameId, Cost)]| frames.iter().map(|it| it.1).sum::<Cost>();
-        blocks.sort_by_cached_key(|_, (.., frames)| Reverse(total(frames)));
+        let mut blocks = Vec::from_iter(blocks);
+        blocks.index_sort_by_key(|(_, (.., frames))| Reverse(total(frames)));
         let (mut count, mut size) = (0, 0);
         let hottest = blocks.into_iter().take_while(|(_, (block, ..))| {
             if let Code::Bytes { bytes, .. } = &block.code {

@@ -2,7 +2,7 @@
 //! instruction did: SPE, branch records, and precise loads and stores.
 
 use rustc_hash::FxHashSet;
-use wperf_profile::{EventKind, WeightUnit};
+use wperf_profile::{EventKind, IndexSort, WeightUnit};
 
 use super::counts::{FOR_MISPREDICTIONS, FOR_MISSES};
 use crate::cost::Cost;
@@ -74,7 +74,7 @@ pub fn cache_misses(subject: &Subject) -> Option<Finding> {
     let mut lines: Vec<_> = lines
         .filter(|&(symbol, it)| is_slow(&it.stats) && !shared.contains(&(symbol, &it.place.source)))
         .collect();
-    lines.sort_by(|a, b| b.1.stats.percent.total_cmp(&a.1.stats.percent));
+    lines.index_sort_by(|a, b| b.1.stats.percent.total_cmp(&a.1.stats.percent));
     let percent: f64 = lines.iter().map(|it| it.1.stats.percent).sum();
     let latency =
         lines.iter().filter_map(|it| it.1.stats.latency.as_ref()).map(|it| it.total).sum();
@@ -111,7 +111,7 @@ pub fn mispredictions(subject: &Subject) -> Option<Finding> {
         .filter(|(_, it)| it.stats.mispredicted >= MIN_OPERATIONS)
         .filter(|(_, it)| it.stats.mispredicted_percent >= Some(MIN_MISPREDICTED_PERCENT))
         .collect();
-    lines.sort_by_key(|it| std::cmp::Reverse(it.1.stats.mispredicted));
+    lines.index_sort_by_key(|it| std::cmp::Reverse(it.1.stats.mispredicted));
     let symbols: FxHashSet<_> = lines.iter().map(|it| it.0).collect();
     let names = subject.names;
     let in_functions = (subject.stacks.iter()).filter(|it| {

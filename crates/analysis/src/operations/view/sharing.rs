@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use wperf_profile::Profile;
+use wperf_profile::{IndexSort, Profile};
 
 use super::rows::{Address, Instruction, LineKeys, Selection};
 use crate::operations::sharing::{Access, CACHE_LINE, SharedLine, Sharing, Uses, Verdict};
@@ -157,7 +157,7 @@ impl CacheLine {
         let mut accesses: Vec<_> = (line.accesses.chunk_by(|a, b| site(a) == site(b)))
             .map(|on_each_core| LineAccess::new(on_each_core, selection))
             .collect();
-        accesses.sort_by_key(|it| (it.offset, it.thread, it.instruction.address.0));
+        accesses.index_sort_by_key(|it| (it.offset, it.thread, it.instruction.address.0));
         Self {
             address: Address(line.address),
             pid: line.pid,

@@ -11,6 +11,7 @@ use std::os::unix::fs::FileExt;
 use object::elf::{FileHeader32, FileHeader64, PF_X, PT_LOAD};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, ReadCache};
+use wperf_profile::IndexSort;
 
 use super::line::Mapping;
 use crate::linux::module_files::open_mapped;
@@ -108,7 +109,7 @@ fn load_biases(segments: &[Segment], neighbour: &Mapping, nearby: &[Mapping]) ->
         .flat_map(|mapping| segments.iter().filter_map(move |segment| bias_in(segment, mapping)))
         .filter(|&bias| own().all(|mapping| agrees(bias, mapping)))
         .collect();
-    biases.sort_unstable();
+    biases.index_sort();
     biases.dedup();
     biases
 }

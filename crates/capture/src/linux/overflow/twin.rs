@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use wperf_formats::perf::{Layout, kind, sample_type};
-use wperf_profile::Arch;
+use wperf_profile::{Arch, IndexSort};
 
 use super::compact;
 use crate::linux::perf_event::Attr;
@@ -37,7 +37,7 @@ fn samples(records: &[u8], layout: &Layout) -> impl Iterator<Item = (u64, Range<
 pub fn gaps(kept: &[u8], ends: &[u64], layout: &Layout) -> Vec<Range<u64>> {
     let times = Vec::from_iter(samples(kept, layout).map(|(time, _)| time));
     let mut intervals = Vec::from_iter(times.windows(2).map(|it| it[1].saturating_sub(it[0])));
-    intervals.sort_unstable();
+    intervals.index_sort();
     // The twin of the last sample that was kept comes just before it, or just after.
     let margin = intervals.get(intervals.len() / 2).map_or(LEAST_MARGIN, |usual| usual / 2);
     let gap = |&end: &u64| Some(times.iter().rfind(|&&time| time < end)? + margin..end);

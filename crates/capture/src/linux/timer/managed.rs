@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use wperf_formats::perf::is_anonymous;
 use wperf_profile::unwind::{Registers, StackCopy};
-use wperf_profile::{Arch, path, text};
+use wperf_profile::{Arch, IndexSort, path, text};
 use wperf_runtimes::python::{self, Binary, Interpreter, Stack};
 use wperf_runtimes::{Exports, Runtime, WalkedFrame, hotspot, v8};
 
@@ -59,7 +59,7 @@ impl ManagedReader {
         let mut files = Vec::from_iter(mappings.iter().filter_map(|it| Candidate::of(it, pid)));
         // V8 maps a part of its file again, near the code that it generates.
         let len = |it: &Mapping| it.addresses.end - it.addresses.start;
-        files.sort_by_key(|file| (!file.mapping.is_program, Reverse(len(file.mapping))));
+        files.index_sort_by_key(|file| (!file.mapping.is_program, Reverse(len(file.mapping))));
         let (before, mut refusals) = (self.processes.remove(&pid), Vec::new());
         let python = self.find_python(tid, &files).unwrap_or_else(|why| {
             refusals.push(why);

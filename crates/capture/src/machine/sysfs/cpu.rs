@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 
 use wperf_pmu::{Midr, parse_integer};
-use wperf_profile::{Arch, Cpu, Host};
+use wperf_profile::{Arch, Cpu, Host, IndexSort};
 
 use super::{Sysfs, parse_ranges};
 
@@ -42,7 +42,7 @@ impl Sysfs {
             }
         }
         let mut kinds: Vec<_> = kinds.into_iter().collect();
-        kinds.sort_by_key(|(_, cores)| cores.first().copied());
+        kinds.index_sort_by_key(|(_, cores)| cores.first().copied());
         kinds
     }
 

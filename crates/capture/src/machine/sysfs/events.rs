@@ -1,6 +1,7 @@
 //! The events that a machine's PMUs offer, as `list` shows them.
 
 use wperf_pmu::{Catalog, Unit, parse_event};
+use wperf_profile::IndexSort;
 
 use super::resolve::uncore_family;
 use super::{Pmu, PmuKind, Sysfs};
@@ -10,7 +11,7 @@ impl Sysfs {
     /// The kernel's names for the events of the cores.
     pub fn aliases(&self) -> Vec<String> {
         let mut names: Vec<String> = self.core_pmus().flat_map(Pmu::event_names).collect();
-        names.sort();
+        names.index_sort();
         names.dedup();
         names
     }
@@ -43,7 +44,7 @@ impl Sysfs {
             ..Listed::named(name, EventSource::Unit(Unit::Core))
         }));
         if catalog.x86.is_none() {
-            events.sort_by_key(|event| (event.code.is_none(), event.code));
+            events.index_sort_by_key(|event| (event.code.is_none(), event.code));
         }
         events
     }
@@ -62,7 +63,7 @@ impl Sysfs {
             if unit == Unit::Dsu {
                 let listed = pmu.event_names().into_iter().filter_map(|name| pmu.event_code(&name));
                 codes = listed.filter_map(|code| code.try_into().ok()).collect();
-                codes.sort_unstable();
+                codes.index_sort();
             }
             events.extend(codes.into_iter().map(|code| Listed::uncore(unit, code)));
         }

@@ -16,6 +16,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use wperf_profile::IndexSort;
+
 pub use error::ResolveError;
 pub use pmu::{Pmu, PmuKind};
 pub use resolve::PerfEvent;
@@ -47,7 +49,7 @@ impl Sysfs {
                 .into_iter()
                 .filter_map(|name| Pmu::load(&folder, name))
                 .collect();
-            pmus.sort_by_cached_key(|pmu| {
+            pmus.index_sort_by_key(|pmu| {
                 (pmu.family().to_owned(), pmu.name.len(), pmu.name.clone())
             });
             pmus
@@ -99,7 +101,7 @@ impl Sysfs {
         let read = |folder: &PathBuf| read_trimmed(&folder.with_file_name("available_events"));
         let text = self.tracepoint_folders().iter().find_map(read).unwrap_or_default();
         let mut names: Vec<String> = text.lines().map(String::from).collect();
-        names.sort();
+        names.index_sort();
         names
     }
 }
@@ -112,7 +114,7 @@ fn read_trimmed(path: &Path) -> Option<String> {
 fn file_names(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut names: Vec<String> = entries.filter_map(|e| e.file_name().into_string().ok()).collect();
-    names.sort();
+    names.index_sort();
     names
 }
 

@@ -3,7 +3,7 @@
 use std::io;
 
 use rustc_hash::FxHashMap;
-use wperf_profile::WaitKind;
+use wperf_profile::{IndexSort, WaitKind};
 use wperf_trace::{RawSample, Scheduling, Space, TraceEvent, Tracker};
 
 use crate::sampling::Tick;
@@ -63,7 +63,7 @@ impl ThreadWaits {
 
     pub fn finish(&mut self, tracker: &mut Tracker) -> io::Result<()> {
         let mut tids = Vec::from_iter(self.last.keys().copied());
-        tids.sort_unstable();
+        tids.index_sort();
         tids.into_iter().try_for_each(|tid| self.end(tid, tracker))
     }
 }

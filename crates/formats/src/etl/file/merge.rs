@@ -5,6 +5,7 @@ use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::io;
 
+use wperf_profile::IndexSort;
 use wperf_trace::Tracker;
 
 use super::buffers::Buffer;
@@ -61,7 +62,7 @@ impl<'a> Records<'a> {
     ) -> impl Iterator<Item = Self> + use<'a> {
         let mut needed: Vec<_> =
             first_times.iter().zip(buffers).filter_map(|(&time, it)| Some((time?, it))).collect();
-        needed.sort_by_key(|&(time, _)| time);
+        needed.index_sort_by_key(|&(time, _)| time);
         let mut by_core = BTreeMap::<u16, Vec<_>>::new();
         for (_, buffer) in needed.into_iter().rev() {
             by_core.entry(buffer.core).or_default().push(buffer);

@@ -1,7 +1,7 @@
 //! The names of functions that a recording itself holds.
 
 use wperf_profile::symbols::{Function, InlineFrame, Problem, Span};
-use wperf_profile::{ModuleOffset, ModuleSymbols};
+use wperf_profile::{IndexSort, ModuleOffset, ModuleSymbols};
 
 /// A function, at an address in whatever space its file states.
 #[derive(Clone, Debug, Default)]
@@ -14,7 +14,7 @@ pub(super) struct Symbol {
 /// Sorts `symbols`, keeps the first at each address, and ends each where the next begins.
 pub(super) fn disjoint(mut symbols: Vec<Symbol>) -> Vec<Symbol> {
     symbols.retain(|symbol| symbol.len > 0);
-    symbols.sort_by_key(|symbol| symbol.start);
+    symbols.index_sort_by_key(|symbol| symbol.start);
     symbols.dedup_by_key(|symbol| symbol.start);
     let mut next = u64::MAX;
     for symbol in symbols.iter_mut().rev() {
@@ -35,7 +35,7 @@ pub(super) fn symbols_of<'s>(
     demangle: Option<fn(&str) -> Function>,
 ) -> ModuleSymbols {
     let mut symbols: Vec<_> = symbols.into_iter().filter(|(_, symbol)| symbol.len > 0).collect();
-    symbols.sort_by_key(|&(offset, _)| offset);
+    symbols.index_sort_by_key(|&(offset, _)| offset);
     symbols.dedup_by_key(|&mut (offset, _)| offset);
     let mut module = ModuleSymbols::default();
     for (index, &(offset, symbol)) in symbols.iter().enumerate() {

@@ -10,13 +10,13 @@ use wperf_profile::counts::{
     Block, Count, CountedEvent, Counts, Reading, Round, Scope, Series, Timeline, Unit,
 };
 use wperf_profile::{Code, Profile};
+use wperf_reports::counts::{is_user_only, named_event};
 
 use super::container::Container;
 use super::entry::Entry;
 use super::error::Error;
 use super::metadata::Metadata;
 use super::walk::Walk;
-use crate::counts::{is_user_only, named_event};
 use crate::perf::abi::update;
 use crate::perf::cursor::Cursor;
 use crate::perf_header::kind;

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use wperf_profile::{Frame, ModuleId, ModuleKind, Profile, Role, TableId};
+use wperf_profile::{Frame, IndexSort, ModuleId, ModuleKind, Profile, Role, TableId};
 
 const PAGE: u64 = 4096;
 /// Where modules go that cannot have their own place: a part of memory that systems leave empty.
@@ -54,7 +54,7 @@ impl<'p> Layout<'p> {
                 taken.extend(ranges.iter().map(|range| (range.start, range.end)));
             }
         }
-        movable.sort_by_key(|&(id, _)| profile.run.main_module != Some(id));
+        movable.index_sort_by_key(|&(id, _)| profile.run.main_module != Some(id));
         movable.into_iter().for_each(|(id, len)| layout.place(id, len, &mut taken));
         layout
     }

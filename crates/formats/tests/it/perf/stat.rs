@@ -56,7 +56,7 @@ fn the_installed_perf_prints_the_counts_that_are_read() {
         assert!(faults(&profile)[0].is_some() && profile.warnings.is_empty(), "{options}");
         // To a pipe, perf prints nothing and does not write its command line.
         if options != "-o -" {
-            let expected = wperf_formats::counts::read_stat_text(&printed).unwrap();
+            let expected = wperf_reports::counts::read_stat_text(&printed).unwrap();
             assert_eq!(faults(&profile), faults(&expected), "{printed}");
             assert_eq!(profile.run.command, ["sleep", "0.05"]);
         }

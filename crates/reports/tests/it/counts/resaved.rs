@@ -1,6 +1,6 @@
 //! Files that another program saved again, and simpleperf's shared counters.
 
-use wperf_formats::counts::{Error, read_stat_text};
+use wperf_reports::counts::{Error, read_stat_text};
 
 use super::{counts, listed};
 

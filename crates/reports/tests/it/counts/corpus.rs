@@ -3,8 +3,8 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use wperf_formats::counts::{Aggregate, is_stat_text, parse_stat_text, read_stat_text};
 use wperf_profile::counts::Series;
+use wperf_reports::counts::{Aggregate, is_stat_text, parse_stat_text, read_stat_text};
 use wperf_testkit::corpus;
 
 use super::{counts, listed};

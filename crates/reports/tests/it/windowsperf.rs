@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};
-use wperf_formats::windowsperf::{self, Error, MAX_SAMPLES};
 use wperf_profile::{Profile, text};
+use wperf_reports::windowsperf::{self, Error, MAX_SAMPLES};
 
 fn document(interval: u64, rows: &[(&str, u64, f64)]) -> Value {
     let rows = rows.iter().map(|(symbol, count, overhead)| {

@@ -1,7 +1,7 @@
 //! The less usual things that perf and simpleperf print.
 
-use wperf_formats::counts::{Error, is_stat_text, read_stat_text};
 use wperf_profile::counts::Series;
+use wperf_reports::counts::{Error, is_stat_text, read_stat_text};
 
 use super::{counts, listed};
 

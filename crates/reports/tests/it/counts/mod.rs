@@ -10,8 +10,8 @@ mod resaved;
 mod sizes;
 mod windowsperf;
 
-use wperf_formats::counts::read_stat_text;
 use wperf_profile::counts::Counts;
+use wperf_reports::counts::read_stat_text;
 
 #[track_caller]
 fn counts(text: &str) -> Counts {

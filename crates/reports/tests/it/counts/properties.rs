@@ -1,7 +1,7 @@
 //! Counts survive every layout and locale, and no text breaks the readers.
 
 use proptest::prelude::*;
-use wperf_formats::counts::read_stat_text;
+use wperf_reports::counts::read_stat_text;
 use wperf_testkit::seeded;
 
 use super::{counts, listed};

@@ -1,7 +1,7 @@
 //! Text whose report would be far larger than itself.
 
-use wperf_formats::counts::{Error, MAX_LINES, read_stat_text};
 use wperf_profile::counts::TooLarge;
+use wperf_reports::counts::{Error, MAX_LINES, read_stat_text};
 
 fn read(rows: usize, row: impl Fn(usize) -> String) -> Result<usize, Error> {
     let text: String = (1..=rows).map(|number| row(number) + ",100,100.00,,\n").collect();

@@ -4,9 +4,9 @@ use std::fs;
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use wperf_formats::counts::{Error, read_windowsperf};
 use wperf_profile::Profile;
 use wperf_profile::counts::{CounterKind, Counts, Scope, Series, Timeline};
+use wperf_reports::counts::{Error, read_windowsperf};
 use wperf_testkit::{corpus, seeded};
 
 use super::listed;

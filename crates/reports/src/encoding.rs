@@ -9,6 +9,6 @@
 pub struct MixedEncodings;
 
 /// Fails if skipping what is not UTF-8 would silently lose a document or a run.
-pub(crate) fn check(text: &str) -> Result<(), MixedEncodings> {
+pub fn check(text: &str) -> Result<(), MixedEncodings> {
     if text.contains("\0\n\0") || text.contains("{\0\"\0") { Err(MixedEncodings) } else { Ok(()) }
 }
