@@ -61,6 +61,8 @@ pub struct Stat {
     pub children: CpuTimes,
     /// The core that it last ran on.
     pub core: u32,
+    /// The signal that its parent gets when it exits, or 0. Only a first thread has this.
+    pub exit_signal: Option<u64>,
 }
 
 impl Stat {
@@ -91,6 +93,7 @@ impl Stat {
                 page_faults: field(11)? + field(13)?,
             },
             core: field(39)? as u32,
+            exit_signal: field(38),
         })
     }
 

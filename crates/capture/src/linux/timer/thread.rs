@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 use super::registers::Syscall;
-use crate::linux::procfs::{Stat, Status};
+use crate::linux::procfs::{self, Stat, Status};
 use crate::linux::sys;
 
 /// A thread's files in /proc.
@@ -89,11 +89,18 @@ impl Wait {
 /// otherwise may wake any thread of the process for it. Signals for a process are addressed to its
 /// first thread, and `SIGCHLD` to the thread that made the child.
 pub fn is_signal_target(pid: u32, tid: u32, stat: &Stat) -> bool {
-    let has_children = || {
-        let children = std::fs::read(format!("/proc/{pid}/task/{tid}/children"));
-        !children.is_ok_and(|list| list.is_empty())
-    };
-    stat.threads > 1 && (pid == tid || has_children())
+    stat.threads > 1 && (pid == tid || !children(pid, tid).is_ok_and(|list| list.is_empty()))
+}
+
+/// Whether a process is about to trace itself, which fails if we trace it. LeakSanitizer does so at
+/// exit, from a new child that sends no signal when it ends.
+pub fn is_tracing_itself(pid: u32) -> bool {
+    let newest = || children(pid, pid).ok()?.split_ascii_whitespace().next_back()?.parse().ok();
+    newest().and_then(procfs::stat).is_some_and(|it| it.exit_signal == Some(0) && !it.has_exited())
+}
+
+fn children(pid: u32, tid: u32) -> io::Result<String> {
+    std::fs::read_to_string(format!("/proc/{pid}/task/{tid}/children"))
 }
 
 /// How many times a thread has gone to sleep or stopped.

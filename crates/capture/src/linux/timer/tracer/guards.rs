@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use wperf_profile::IndexSort;
 
-use super::{Followed, SETTLING_TIME, Tracer};
+use super::{Followed, SETTLING_TIME, Tracer, seize};
 use crate::linux::timer::process::Memory;
 use crate::linux::timer::ptrace;
 use crate::linux::timer::registers::RegisterFile;
@@ -176,7 +176,7 @@ impl Tracer<'_> {
         }
         let Followed { thread, guard, .. } = self.threads.get_mut(&tid)?;
         if let Entry::Vacant(entry) = self.traced.entry(tid) {
-            ptrace::seize(tid).ok()?;
+            seize(pid, tid)?;
             let is_stopping = may_wake && ptrace::interrupt(tid).is_ok();
             entry.insert(Tracee::new(pid)).is_stopping = is_stopping;
             thread.expect_timeslices(if is_stopping { 2 } else { 0 });

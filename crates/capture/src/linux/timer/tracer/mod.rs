@@ -15,6 +15,7 @@ use super::process::Memory;
 use super::ptrace::{self, Event};
 use super::registers::RegisterFile;
 use super::sampler::{Next, Thread, ThreadSampler};
+use super::thread;
 use super::tracee::{ReturnPoint, Stop, Tracee};
 use crate::linux::procfs::{self, Status};
 use crate::linux::{Subject, sys};
@@ -130,7 +131,7 @@ impl<'a> Tracer<'a> {
     fn stop(&mut self, pid: u32, tid: u32) -> Option<&mut Tracee> {
         if !self.traced.contains_key(&tid) || ptrace::interrupt(tid).is_err() {
             self.traced.remove(&tid);
-            ptrace::seize(tid).ok()?;
+            seize(pid, tid)?;
             // If the thread has exited meanwhile, `wait` says so.
             let _ = ptrace::interrupt(tid);
         }
@@ -239,6 +240,10 @@ impl<'a> Tracer<'a> {
         }
         self.sampler.missed()
     }
+}
+
+fn seize(pid: u32, tid: u32) -> Option<()> {
+    (!thread::is_tracing_itself(pid) && ptrace::seize(tid).is_ok()).then_some(())
 }
 
 /// Fails if ptrace cannot be used on the process `pid`. It leaves the process alone.
