@@ -42,7 +42,7 @@ KEEP static void on_the_stack(void) {
     volatile double sum = 0;
     for (volatile long i = 0; i < 300000; i++) sum += i;
 }
-static void volatiles(void) { FOR_MS(150) on_the_stack(); }
+static void volatiles(void) { FOR_MS(250) on_the_stack(); }
 
 #define PART(name, shift) \
     KEEP unsigned long name(unsigned long x) { REPEAT(50000) x = (x ^ x >> shift) * 77 + i; return x; }
@@ -53,7 +53,7 @@ PART(part4, 4)
 PART(part5, 5)
 PART(part6, 6)
 PART(part7, 7)
-static void flat(void) { FOR_MS(150) USE(part1(part2(part3(part4(part5(part6(part7(state)))))))); }
+static void flat(void) { FOR_MS(250) USE(part1(part2(part3(part4(part5(part6(part7(state)))))))); }
 
 KEEP void churn(void) {
     void *blocks[64];
@@ -66,17 +66,17 @@ static void allocate(void) { FOR_MS(200) REPEAT(200) churn(); }
 PART(my_malloc, 9)
 PART(free_energy, 10)
 PART(arena_memcpy_cost, 11)
-static void namesakes(void) { FOR_MS(150) USE(my_malloc(free_energy(arena_memcpy_cost(state)))); }
+static void namesakes(void) { FOR_MS(250) USE(my_malloc(free_energy(arena_memcpy_cost(state)))); }
 
 char from[1 << 16], to[1 << 16];
 KEEP void duplicate(size_t size) {
     memcpy(to, from, size); // copies
     USE(to);
 }
-static void copy(void) { FOR_MS(150) REPEAT(1000) duplicate(1500 + state); }
+static void copy(void) { FOR_MS(250) REPEAT(1000) duplicate(1500 + state); }
 static void scan(void) {
     memset(from, 'a', sizeof from - 1);
-    FOR_MS(150) REPEAT(100) { USE(from); USE(strlen(from)); }
+    FOR_MS(250) REPEAT(100) { USE(from); USE(strlen(from)); }
 }
 
 pthread_mutex_t ledger = PTHREAD_MUTEX_INITIALIZER;
@@ -92,7 +92,7 @@ static void contend(void) { in_threads(4, teller); }
 
 KEEP void *with_own_lock(void *none) {
     pthread_mutex_t own = PTHREAD_MUTEX_INITIALIZER;
-    FOR_MS(100) REPEAT(20000) { pthread_mutex_lock(&own); pthread_mutex_unlock(&own); }
+    FOR_MS(250) REPEAT(20000) { pthread_mutex_lock(&own); pthread_mutex_unlock(&own); }
     return none;
 }
 static void own_locks(void) { in_threads(2, with_own_lock); }
@@ -131,7 +131,7 @@ KEEP void *with_own_spinlocks(void *none) {
     pthread_spinlock_t other;
     pthread_spin_init(&other, 0);
     __asm__("" : "+r"(pointer));
-    FOR_MS(100) REPEAT(20000) {
+    FOR_MS(250) REPEAT(20000) {
         while (atomic_flag_test_and_set(pointer)) {}
         pthread_spin_lock(&other);
         pthread_spin_unlock(&other);
@@ -143,7 +143,7 @@ static void own_spinlocks(void) { in_threads(2, with_own_spinlocks); }
 
 struct node { struct node *next; } nodes[4096];
 KEEP struct node *last(struct node *node) { while (node->next) node = node->next; return node; }
-KEEP void *walker(void *none) { FOR_MS(100) REPEAT(100) { USE(nodes); USE(last(nodes)); } return none; }
+KEEP void *walker(void *none) { FOR_MS(250) REPEAT(100) { USE(nodes); USE(last(nodes)); } return none; }
 static void walk(void) { REPEAT(4095) nodes[i].next = &nodes[i + 1]; in_threads(2, walker); }
 
 pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;

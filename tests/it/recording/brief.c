@@ -1,4 +1,4 @@
-// Spends two thirds of its time in threads that last a millisecond or so.
+// Spends three quarters of its time in threads that last a millisecond or so.
 #include <pthread.h>
 
 #define SPIN for (volatile int i = 0; i < 2000000; i++)
@@ -9,7 +9,7 @@ static void *brief(void *unused) {
 }
 
 __attribute__((noinline)) static void steady(void) {
-    for (int round = 0; round < 300; round++) SPIN;
+    for (int round = 0; round < 200; round++) SPIN;
 }
 
 int main(void) {

@@ -2,7 +2,7 @@
 
 use super::rig::{Rig, Running, paranoid, send_signal};
 
-const JOBS: &str = "announce=ready await=go thread=400 announce=done await=end spin=400";
+const JOBS: &str = "announce=ready await=go thread=1000 announce=done await=end spin=1000";
 
 fn rig() -> Option<Rig> {
     if paranoid() > 2 { wperf_testkit::skip("perf_event for an ordinary user") } else { Rig::new() }
@@ -12,7 +12,7 @@ fn rig() -> Option<Rig> {
 fn shares_stay_true_when_the_ring_of_stacks_overflows() {
     let Some(rig) = rig() else { return };
     // The recorder takes the place of the shell that sets its limit.
-    let line = format!("record --json -g -e cpu-clock -F 500 -- ./workload {JOBS}");
+    let line = format!("record --json -g -e cpu-clock -F 200 -- ./workload {JOBS}");
     let recorder = Running::start(&mut rig.wperf_as_user(&line));
     rig.await_pid("ready");
     rig.await_samples(0);

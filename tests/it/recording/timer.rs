@@ -87,7 +87,7 @@ fn a_killed_tracer_leaves_an_attached_process_running() {
 #[test]
 fn the_timer_leaves_out_time_in_page_faults() {
     let Some(rig) = Rig::without_perf_event() else { return };
-    let report = rig.record("-e cpu-timer -- ./workload fault=150000 spin=200");
+    let report = rig.record("-e cpu-timer -- ./workload fault=150000 spin=500");
     assert!(!report.warnings().contains("ptrace timer"), "{}", report.warnings());
     let recording = rig.recording();
     let outcome = &recording.profile.run.outcome;
@@ -96,7 +96,7 @@ fn the_timer_leaves_out_time_in_page_faults() {
     assert!(sampled < user + system / 4, "{sampled} ns, of {user} in user mode and {system} not");
     let in_spin: u64 = recording.samples_in("spin").iter().map(|sample| sample.weight).sum();
     // On a busy machine the kernel counts some of it as system time.
-    assert!((100_000_000..250_000_000).contains(&in_spin), "{in_spin} ns");
+    assert!((350_000_000..600_000_000).contains(&in_spin), "{in_spin} ns");
 }
 
 #[test]

@@ -89,7 +89,7 @@ APART void *idler(void *unused) {
 // Notes how long it had no core.
 APART void *crowd(void *unused) {
     long start = now(CLOCK_MONOTONIC);
-    spin(100);
+    spin(300);
     dprintf(notes, "crowd %ld\n", now(CLOCK_MONOTONIC) - start - now(CLOCK_THREAD_CPUTIME_ID));
     dprintf(notes, "computing %ld\n", now(CLOCK_THREAD_CPUTIME_ID));
     return unused;

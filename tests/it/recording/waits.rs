@@ -150,7 +150,7 @@ fn more_threads_than_cores_wait_for_one() {
     assert_near(sum("/time/running"), own_clock(&rig, "computing"), 10.0, &view);
     // A thread also waits for its first turn, before it can read its clock.
     let no_core = sum("/time/waiting/runnable");
-    assert!(no_core > 0.95 * own_clock(&rig, "crowd") && no_core > 6e8, "{view:#}");
+    assert!(no_core > 0.95 * own_clock(&rig, "crowd") && no_core > 18e8, "{view:#}");
 }
 
 #[test]

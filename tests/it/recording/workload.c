@@ -60,7 +60,7 @@ static void check(int ok, const char *what) {
 }
 
 KEPT void split(void) {
-    for (int round = 0; round < 10; round++) {
+    for (int round = 0; round < 25; round++) {
         sixty(90);
         thirty(45);
         ten(15);

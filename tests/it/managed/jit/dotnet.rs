@@ -48,7 +48,7 @@ fn check(stacks: &Stacks) {
 fn stacks_are_whole_through_precompiled_and_frameless_methods() {
     let Some((rig, dotnet)) = compiled() else { return };
     for flags in ["", "-e cpu-clock"] {
-        run(record(&rig, flags).envs(VARIABLES).arg(&dotnet).args(["Split.dll", "3"]));
+        run(record(&rig, flags).envs(VARIABLES).arg(&dotnet).args(["Split.dll", "6"]));
         let stacks = rig.stacks("mixed");
         check(&stacks);
         stacks.assert_three_to_one(&[";Split.Heavy"], &[";Split.Light"]);

@@ -66,7 +66,7 @@ mod read {
     fn a_source_that_is_newer_than_its_class_is_not_shown() {
         let Some((rig, java)) = inlined() else { return };
         let lines = |class_path: &str| {
-            run(record(&rig, "").arg(&java).args(["-cp", class_path, "Inlined", "1", "3"]));
+            run(record(&rig, "").arg(&java).args(["-cp", class_path, "Inlined", "1", "6"]));
             run(&mut rig.wperf("analyze --view lines"))
         };
         let text = include_str!("Inlined.java");
@@ -87,7 +87,7 @@ mod read {
     fn inlined_methods_and_their_lines_are_frames() {
         let Some((rig, java)) = inlined() else { return };
         for java in [java].into_iter().chain(wperf_testkit::tool("java25/lib/jvm/bin/java")) {
-            run(record(&rig, "").arg(java).args(["Inlined", "3", "3"]));
+            run(record(&rig, "").arg(java).args(["Inlined", "3", "6"]));
             check(&rig.stacks("mixed"));
             assert_no_logs_are_left(&rig, None);
         }
@@ -99,7 +99,7 @@ mod read {
     fn interpreted_methods_have_lines_also_beyond_the_usual_copy_of_the_stack() {
         let Some((rig, java)) = inlined() else { return };
         let flags = "--stack-size 8192";
-        run(record(&rig, flags).arg(java).args(["-Xint", "Inlined", "150", "3"]));
+        run(record(&rig, flags).arg(java).args(["-Xint", "Inlined", "150", "6"]));
         check(&rig.stacks("mixed"));
     }
 

@@ -15,7 +15,7 @@ fn rig() -> Rig {
 fn compiled_functions_have_callers_files_and_lines() {
     let (Some(node), rig) = (program("node"), rig()) else { return };
     for flags in ["", "-e cpu-clock"] {
-        run(record(&rig, flags).arg(&node).args(["split.js", "3"]));
+        run(record(&rig, flags).arg(&node).args(["split.js", "6"]));
         let stacks = rig.stacks("mixed");
         stacks.assert_three_to_one(&[";heavy:"], &[";light:"]);
         stacks.assert_share(&[";heavy:", "split.js:3)"], &[";heavy:"], 0.9);
@@ -66,7 +66,7 @@ fn a_script_that_replaces_nodes_options_keeps_its_names() {
     run(command.args(["env", "NODE_OPTIONS=--no-warnings"]).arg(node).args([
         "--no-turbo-inlining",
         "split.js",
-        "3",
+        "6",
     ]));
     rig.stacks("mixed").assert_three_to_one(&[";heavy:", ";spin:"], &[";light:", ";spin:"]);
     assert_no_logs_are_left(&rig, None);

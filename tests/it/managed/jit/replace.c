@@ -54,7 +54,7 @@ int main(int count, char **arguments) {
         fputs(name, fopen("map", "w"));
     }
     char *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    run(way, log, code, "first", 3, 900);
-    run(way, log, code, "second", 8, 300);
+    run(way, log, code, "first", 3, 1800);
+    run(way, log, code, "second", 8, 600);
     return 0;
 }

@@ -4,7 +4,7 @@ import os, sys, threading, time, zlib
 DATA = os.urandom(50_000)
 # Under Wine the samples are of wall-clock time.
 clock = time.perf_counter if os.name == "nt" else time.thread_time
-BRIEF, UNIT = (0.5, 0.4) if os.name == "nt" else (0.15, 0.2)
+BRIEF, UNIT = 0.5 if os.name == "nt" else 0.15, 0.4
 
 
 def spin(seconds):
