@@ -100,6 +100,16 @@ fn a_failed_run_never_takes_the_place_of_a_finished_recording() {
         run(wperf(folder.path()).args(["record", "--", "false"]));
         assert_eq!(fs::read(path("wperf.data.old")).unwrap(), succeeded);
     }
+    for _ in 0..3 {
+        run(wperf(folder.path()).args(["record", "-e", "cpu-clock:1000000000", "--", "true"]));
+        assert_eq!(fs::read(path("wperf.data.old")).unwrap(), succeeded, "with no samples");
+    }
+    fs::write(path("notes"), "no recording").unwrap();
+    for _ in 0..3 {
+        run(wperf(folder.path()).args(["stat", "--data", "notes", "--", "true"]));
+    }
+    assert_eq!(fs::read(path("notes.old")).unwrap(), b"no recording");
+    assert!(path("notes.2.old").exists() && !path("notes.3.old").exists());
     let latest = fs::read(path("wperf.data")).unwrap();
     failure(wperf(folder.path()).args(["stat", "--data", "wperf.data", "--", "./missing"]));
     assert_eq!(fs::read(path("wperf.data")).unwrap(), latest);

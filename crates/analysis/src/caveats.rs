@@ -4,9 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use wperf_profile::symbols::Problem;
-use wperf_profile::{
-    Code, Diagnostic, Ending, IndexSort, ModuleId, ModuleKind, Profile, Run, TableId,
-};
+use wperf_profile::{Code, Diagnostic, IndexSort, ModuleId, ModuleKind, Profile, Run, TableId};
 
 use crate::tally::cut_stacks;
 use crate::{Names, Tally};
@@ -72,10 +70,8 @@ pub fn caveats(names: &Names, tally: &Tally, options: Caveats) -> Vec<Diagnostic
 }
 
 fn failed_target(run: &Run) -> Option<Diagnostic> {
-    match run.outcome.ending? {
-        Ending::Exited(0) | Ending::Gone | Ending::Timeout | Ending::Interrupted => None,
-        failure => Some(Code::TargetFailed.with(failure.to_string())),
-    }
+    let failure = run.outcome.ending.filter(|it| it.is_failure())?;
+    Some(Code::TargetFailed.with(failure.to_string()))
 }
 
 fn losses(profile: &Profile) -> impl Iterator<Item = Diagnostic> {

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use wperf_capture::counting::has_failed;
 use wperf_formats::perf::file::is_perf_data;
 use wperf_profile::format;
 
@@ -16,11 +15,15 @@ pub fn holds_recording(path: &Path) -> bool {
     first_bytes(path).is_some_and(|start| format::is_recording(&start) || is_perf_data(&start))
 }
 
-/// Makes room for a run's recording: the file there becomes `FILE.old`. One that a failed run left
-/// never takes the place of a good one, and becomes `FILE.unfinished.old` instead.
+/// Makes room for a run's recording: the one there becomes `FILE.old`. One that a failed run left
+/// never takes the place of a good one, and becomes `FILE.unfinished.old` instead. A file that is no
+/// recording replaces nothing, and is never replaced.
 pub fn before_run(path: &Path) -> Result<()> {
     let Ok(found) = path.symlink_metadata() else { return Ok(()) };
-    let old = path.with_added_extension("old");
+    if is_other_file(path) {
+        return rename(path, first_backup(path, is_free));
+    }
+    let old = first_backup(path, |name| !is_other_file(name));
     if !old.exists() || !is_of_failed_run(path) {
         rename(path, old)
     } else if found.len() == 0 {
@@ -33,28 +36,42 @@ pub fn before_run(path: &Path) -> Result<()> {
 }
 
 /// Makes room for the export in `draft`. An export can be made again and a recording cannot, so no
-/// earlier backup is replaced: the file becomes `FILE.old`, or else `FILE.2.old` and so on.
+/// earlier backup is replaced.
 pub fn before_export(path: &Path, draft: &Path) -> Result<()> {
     if !holds_recording(path) || have_same_bytes(path, draft) {
         return Ok(());
     }
-    let numbered = (2u32..).map(|number| format!("{number}.old"));
-    let mut names =
-        ["old".into()].into_iter().chain(numbered).map(|it| path.with_added_extension(it));
-    names.find(|name| name.symlink_metadata().is_err()).map_or(Ok(()), |free| rename(path, free))
+    rename(path, first_backup(path, is_free))
+}
+
+/// The first of `FILE.old`, `FILE.2.old` and so on that `fits`.
+fn first_backup(path: &Path, fits: fn(&Path) -> bool) -> PathBuf {
+    let (mut name, mut number) = (path.with_added_extension("old"), 1u64);
+    while !fits(&name) {
+        number += 1;
+        name = path.with_added_extension(format!("{number}.old"));
+    }
+    name
+}
+
+fn is_free(name: &Path) -> bool {
+    name.symlink_metadata().is_err()
+}
+
+fn is_other_file(path: &Path) -> bool {
+    first_bytes(path).is_some_and(|start| !start.is_empty()) && !holds_recording(path)
 }
 
 fn rename(path: &Path, backup: PathBuf) -> Result<()> {
     fs::rename(path, &backup).map_err(|cause| Error::Backup { path: path.into(), backup, cause })
 }
 
-/// Whether it is what a run leaves when the disk fills up, the recorder is killed or the target fails.
+/// Whether it is what a run leaves when the disk fills up, the recorder is killed, the target fails
+/// or no sample is taken.
 fn is_of_failed_run(path: &Path) -> bool {
     let Some(start) = first_bytes(path) else { return false };
-    let outcome = || format::outcome(&Bytes::open(path).ok()?);
-    start.is_empty()
-        || format::is_recording(&start)
-            && outcome().is_none_or(|it| it.ending.is_some_and(has_failed))
+    let has_succeeded = || Bytes::open(path).is_ok_and(|it| format::is_of_successful_run(&it));
+    start.is_empty() || format::is_recording(&start) && !has_succeeded()
 }
 
 fn first_bytes(path: &Path) -> Option<Vec<u8>> {

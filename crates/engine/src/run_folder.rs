@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use wperf_capture::counting::has_failed;
 use wperf_profile::counts::Series;
 use wperf_profile::merge::MergeError;
 use wperf_profile::{Code, Ending, IndexSort, Profile};
@@ -94,7 +93,7 @@ pub(crate) fn add_repeat(all: &mut Profile, next: Profile) -> std::result::Resul
     }
     counts.rounds.extend(more.rounds);
     let endings = [sum.ending, outcome.ending].into_iter().flatten();
-    sum.ending = endings.min_by_key(|&it| (!has_failed(it), it != Ending::Timeout));
+    sum.ending = endings.min_by_key(|&it| (!it.is_failure(), it != Ending::Timeout));
     for (sum, time) in [
         (&mut sum.wall_time, outcome.wall_time),
         (&mut sum.user_time, outcome.user_time),

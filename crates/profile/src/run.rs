@@ -135,6 +135,9 @@ pub struct Outcome {
     /// The number of page faults that the target took, where the recorder notes it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub page_faults: Option<u64>,
+    /// How many threads a sampler saw end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_threads: Option<u64>,
 }
 
 /// What ended a run.
@@ -167,6 +170,25 @@ impl fmt::Display for Ending {
             Self::Timeout => f.write_str("the time limit ended the run"),
             Self::Interrupted => f.write_str("the run was interrupted"),
         }
+    }
+}
+
+impl Ending {
+    /// Whether the target crashed, or exited with a status other than 0.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Signalled(_) | Self::Exited(_)) && self != Self::Exited(0)
+    }
+
+    /// The failure that is shown as `message`.
+    pub fn of_message(message: &str) -> Option<Self> {
+        let number = |word: &str| match word.strip_prefix("0x") {
+            Some(hex) => u32::from_str_radix(hex, 16).ok().map(u32::cast_signed),
+            None => word.parse().ok(),
+        };
+        let number = message.split(' ').find_map(number)?;
+        [Self::Exited(number), Self::Signalled(number)]
+            .into_iter()
+            .find(|it| it.to_string() == message)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Prints counts, whether just taken or read from a file.
 
 use anyhow::Result;
-use wperf_capture::counting::has_failed;
 use wperf_engine::{CountReport, Diagnostic};
 use wperf_profile::counts::Series;
 use wperf_render::counts::{self as render, Rerun, StatJson, TimelineJson};
@@ -29,7 +28,7 @@ fn show(
 ) -> Result<()> {
     let CountReport { run, counts, analysis, summary, .. } = report;
     let mut warnings = Diagnostic::messages(&report.warnings);
-    warnings.extend(run.outcome.ending.filter(|&it| has_failed(it)).map(|it| it.to_string()));
+    warnings.extend(run.outcome.ending.filter(|it| it.is_failure()).map(|it| it.to_string()));
     // The tables state a failure themselves.
     let has_tables = tables.is_some() && output.wants_text();
     output.text(&tables.unwrap_or_default())?;

@@ -53,6 +53,29 @@ fn a_wait_at_the_end_of_perfs_target_counts_as_elapsed_time() {
     wperf_testkit::run(wperf(folder).args(vouched));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_failure_survives_in_json() {
+    let folder = scratch();
+    let folder = folder.path();
+    let work = "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done";
+    for command in ["stat", "record"] {
+        for (file, end) in [("good", "true"), ("failed", "exit 7"), ("killed", "kill -SEGV $$")] {
+            let words = [command, "-q", "--json", "-o", file, "--", "sh", "-c"];
+            wperf(folder).args(words).arg(format!("{work}; {end}")).output().unwrap();
+        }
+        for (file, reason) in
+            [("failed", "exited with status 7"), ("killed", "was killed by signal 11")]
+        {
+            let (status, _, messages) = gate(folder, "good", file);
+            assert!(
+                status == 4 && messages.contains(&format!("{file}: the target {reason}")),
+                "{messages}"
+            );
+        }
+    }
+}
+
 #[test]
 fn sides_that_took_turns_are_judged_turn_by_turn() {
     let status = |start_of: fn(u64, u64) -> u64| {

@@ -22,6 +22,8 @@ const SHARE_DRIFT: f64 = 0.12;
 const COST_DRIFT: f64 = 0.02;
 /// No change smaller than this fraction of the whole program is called real.
 const LEAST_CHANGE: f64 = 0.005;
+/// Unsampled time under this percentage changes a total no more than noise does.
+const MOST_IGNORED_MISS: f64 = 10.0;
 /// A function with this share leaves too little else for its share to be measured against.
 const DOMINANT_SHARE: f64 = 0.8;
 
@@ -147,9 +149,12 @@ impl<'s> Sides<'s> {
         self.mark_missing_names(&mut functions);
         functions.index_sort_by(|a, b| self.rank(&a.change, &b.change));
         let mut total = self.change(Threshold::for_rows(1), |run| Some(run.total));
-        // Only a run that missed much of its time has that in its total.
-        let has_missed = |run: &Sampled| run.functions.contains_key(NOT_SAMPLED);
-        if self.all().any(has_missed) && !self.all().all(has_missed) {
+        // Only a run that missed enough of its time has that in its total.
+        let missed =
+            |run: &Sampled| Some(run.functions.get(NOT_SAMPLED)?.cost.percent_of(run.total));
+        if self.all().any(|run| missed(run) > Some(MOST_IGNORED_MISS))
+            && self.all().any(|run| missed(run).is_none())
+        {
             total = Change { verdict: Verdict::Unjudged, fastest: None, by_turn: None, ..total };
         } else if self.comparable != Comparable::Everything {
             total.verdict = Verdict::Unjudged;

@@ -13,7 +13,7 @@ use wperf_profile::counts::{self, Block, CountedEvent, CounterKind};
 use wperf_profile::{Diagnostic, Ending, Outcome};
 
 pub use self::meter::{Meter, Totals};
-pub use self::rounds::{MeasureError, Schedule, has_failed, measure};
+pub use self::rounds::{MeasureError, Schedule, measure};
 use crate::target::Target;
 use crate::{BackendError, Stop};
 

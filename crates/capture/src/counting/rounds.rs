@@ -175,7 +175,7 @@ impl Measuring<'_> {
         let times = self.session.finish()?;
         let so_far = &self.profile.run.outcome;
         let add = |sum: Option<u64>, time: Option<u64>| Some(sum.unwrap_or(0) + time?);
-        let failure = so_far.ending.into_iter().chain(ending).find(|&ending| has_failed(ending));
+        let failure = so_far.ending.into_iter().chain(ending).find(|it| it.is_failure());
         let timeout = so_far.ending.filter(|&ending| ending == Ending::Timeout);
         self.profile.run.outcome = Outcome {
             ending: failure.or(timeout).or(ending).or(Some(Ending::Timeout)),
@@ -183,14 +183,10 @@ impl Measuring<'_> {
             user_time: add(so_far.user_time, times.user_time),
             system_time: add(so_far.system_time, times.system_time),
             page_faults: add(so_far.page_faults, times.page_faults),
+            ended_threads: None,
         };
         Ok(())
     }
-}
-
-/// Whether the target crashed, or exited with a status other than 0.
-pub fn has_failed(ending: Ending) -> bool {
-    matches!(ending, Ending::Signalled(_)) || matches!(ending, Ending::Exited(code) if code != 0)
 }
 
 fn nanoseconds(duration: Duration) -> u64 {

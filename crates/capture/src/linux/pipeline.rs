@@ -78,7 +78,8 @@ pub fn run<R: Replay>(
         // Only now has the target ended, and written the last of its logs.
         recorder.tracker.finish_names();
         recorded.map_err(SamplingError::Sink)?;
-        recorder.tracker.profile.run.outcome = outcome?;
+        let ended_threads = Some(recorder.tracker.ended_threads());
+        recorder.tracker.profile.run.outcome = Outcome { ended_threads, ..outcome? };
         Ok(())
     })
 }

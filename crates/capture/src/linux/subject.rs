@@ -166,6 +166,7 @@ impl Subject {
             user_time: times.map(|times| nanoseconds(times.user)),
             system_time: times.map(|times| nanoseconds(times.system)),
             page_faults: times.map(|times| times.page_faults),
+            ended_threads: None,
         }
     }
 

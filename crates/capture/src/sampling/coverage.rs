@@ -62,7 +62,9 @@ impl Coverage {
                 return vec![format!("no samples of '{}' were taken: {why}", event.name)];
             };
             let known = seconds_sampled(event, *total, profile).zip(times);
-            known.map_or(Vec::new(), |(sampled, times)| why_few(sampled, request, run, times))
+            known.map_or(Vec::new(), |(sampled, times)| {
+                why_few(sampled, *total, request, run, times)
+            })
         };
         // With --off-cpu, a program that hardly runs, or never waits, is what is being looked for.
         let is_expected = |event: &Event| match event.kind {
@@ -84,7 +86,7 @@ impl Coverage {
         let missed = |(id, event): (EventId, &Event)| {
             let total = *self.events.get(id.index()).filter(|total| total.samples > 0)?;
             let sampled = seconds_sampled(event, total, profile)?;
-            Some((id, (total.weight as f64 * times?.missed(sampled, run)? / sampled) as u64))
+            Some((id, (total.weight as f64 * times?.missed(sampled, total, run)? / sampled) as u64))
         };
         let missed = Vec::from_iter(profile.events.iter().filter_map(missed));
         let sample = |(event, weight)| Sample {
@@ -135,12 +137,17 @@ impl Times {
 
     /// How much of that time the samples lack, if it is much, and more than chance explains. The
     /// system splits a thread's time between user and kernel by sampling it too, at its tick.
-    fn missed(self, sampled: f64, run: &Run) -> Option<f64> {
+    fn missed(self, sampled: f64, total: Total, run: &Run) -> Option<f64> {
         const LONGEST_TICK: f64 = 0.016;
+        /// What each thread that ended may explain. A timer does not see them all.
+        const PERIODS_PER_THREAD: f64 = 4.0;
         let variance = LONGEST_TICK * self.user * self.system / (self.user + self.system);
-        let measured = self.measured(run);
-        let allowed = measured / 5.0 + 2.0 * variance.sqrt();
-        Some(measured - sampled).filter(|&missed| measured > SHORT_RUN && missed > allowed)
+        let (measured, period) = (self.measured(run), sampled / total.samples as f64);
+        let (missed, ended) = (measured - sampled, run.outcome.ended_threads.unwrap_or(0) as f64);
+        // Short threads skew the shares. A pause of the whole machine spares no code.
+        let share = if missed <= ended * PERIODS_PER_THREAD * period { 0.03 } else { 0.2 };
+        (measured > SHORT_RUN && missed > measured * share + 2.0 * variance.sqrt())
+            .then_some(missed)
     }
 
     fn is_idle(self) -> bool {
@@ -228,8 +235,8 @@ fn other_loss(request: &Request, run: &Run) -> Option<String> {
     on_other_cores(request).or_else(|| has_losses.then(|| "many were dropped or throttled".into()))
 }
 
-fn why_few(sampled: f64, request: &Request, run: &Run, times: Times) -> Vec<String> {
-    let missed = times.missed(sampled, run).map(|_| {
+fn why_few(sampled: f64, total: Total, request: &Request, run: &Run, times: Times) -> Vec<String> {
+    let missed = times.missed(sampled, total, run).map(|_| {
         let why = other_loss(request, run).unwrap_or_else(|| {
             format!(
                 "the rest is {NOT_SAMPLED}. Threads that last about a millisecond, or that change \
@@ -251,10 +258,20 @@ mod tests {
 
     /// The warnings for `samples` of `event` at 1 kHz, in a run of wall, user and system seconds.
     fn warnings(event: &str, samples: usize, seconds: [f64; 3]) -> String {
+        with_threads(1, event, samples, seconds)
+    }
+
+    fn with_threads(ended: u64, event: &str, samples: usize, seconds: [f64; 3]) -> String {
         let mut profile = Profile::default();
         profile.run.host.os = "linux".into();
         let [wall_time, user_time, system_time] = seconds.map(|time| Some((time * 1e9) as u64));
-        profile.run.outcome = Outcome { wall_time, user_time, system_time, ..Outcome::default() };
+        profile.run.outcome = Outcome {
+            wall_time,
+            user_time,
+            system_time,
+            ended_threads: Some(ended),
+            ..Outcome::default()
+        };
         let event =
             Event { rate: Rate::Frequency(1000), unit: WeightUnit::Events, ..Event::named(event) };
         let event = profile.events.intern(event);
@@ -263,6 +280,12 @@ mod tests {
         coverage.add(&vec![Sample { weight: 1_000_000, ..sample }; samples]);
         Diagnostic::messages(&coverage.warnings(&Request::new(Target::Process(1)), &profile))
             .join("\n")
+    }
+
+    #[test]
+    fn a_small_shortfall_counts_if_short_threads_explain_it() {
+        assert_eq!(with_threads(8, "cycle", 900, [1.0, 1.0, 0.0]), "");
+        assert!(with_threads(200, "cycle", 900, [1.0, 1.0, 0.0]).contains("cover only 90%"));
     }
 
     #[test]

@@ -179,6 +179,7 @@ impl SamplingSession<'_> {
         let times = target.finish(stop);
         emitter.finish(trace)?;
         trace.tracker.profile.run.outcome = Outcome {
+            ended_threads: Some(trace.tracker.ended_threads()),
             ending: result.is_ok().then_some(ending),
             wall_time: Some(elapsed.as_nanos() as u64),
             ..times

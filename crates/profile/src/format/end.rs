@@ -3,22 +3,31 @@
 use super::chunk::{self, Kind};
 use super::decoder::Decoder;
 use super::tables::RunInfo;
-use crate::Outcome;
+use crate::{Code, Ending};
 
-/// How the run of a recording ended, or `None` if its recorder did not finish it.
-pub fn outcome(recording: &[u8]) -> Option<Outcome> {
+/// Whether its recorder finished a recording, its target did not fail, and a sampler took a sample.
+pub fn is_of_successful_run(recording: &[u8]) -> bool {
     let mut chunks = chunk::from_end(recording);
-    chunks.next().filter(|last| last.kind == Kind::END && last.is_intact())?;
+    let end = chunks.next().filter(|last| last.kind == Kind::END && last.is_intact());
     // A finished recording has a copy after its samples.
-    let run_info = [chunks.find(|it| it.kind == Kind::RUN_INFO && it.is_intact())?];
-    Some(Decoder::new(&run_info, recording.len()).latest::<RunInfo>(Kind::RUN_INFO)?.run.outcome)
+    end.zip(chunks.find(|it| it.kind == Kind::RUN_INFO && it.is_intact())).is_some_and(
+        |(end, copy)| {
+            let info = Decoder::new(&[copy], recording.len()).latest::<RunInfo>(Kind::RUN_INFO);
+            info.is_some_and(|info| {
+                let is_empty = end.first == 0 && info.warning_codes.contains(&Code::FewSamples);
+                !is_empty && !info.run.outcome.ending.is_some_and(Ending::is_failure)
+            })
+        },
+    )
 }
 
 #[test]
-fn only_a_finished_recording_has_an_outcome() {
+fn only_a_finished_recording_can_be_of_a_successful_run() {
+    let written = |profile: &_| super::Writer::new(Vec::new()).unwrap().finish(profile).unwrap();
     let mut profile = crate::Profile::default();
-    profile.run.outcome.ending = Some(crate::Ending::Exited(3));
-    let bytes = super::Writer::new(Vec::new()).unwrap().finish(&profile).unwrap();
-    assert_eq!(outcome(&bytes), Some(profile.run.outcome));
-    assert!((0..bytes.len()).all(|len| outcome(&bytes[..len]).is_none()));
+    let bytes = written(&profile);
+    assert!(is_of_successful_run(&bytes));
+    assert!((0..bytes.len()).all(|len| !is_of_successful_run(&bytes[..len])));
+    profile.run.outcome.ending = Some(Ending::Exited(3));
+    assert!(!is_of_successful_run(&written(&profile)));
 }

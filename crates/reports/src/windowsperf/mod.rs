@@ -10,7 +10,7 @@ mod summary;
 
 use serde::Deserialize;
 use serde_json::Value;
-use wperf_profile::{Code, Profile, SampleSink};
+use wperf_profile::{Code, Ending, Profile, SampleSink};
 
 use self::document::Sampling;
 pub use self::error::{Error, MAX_SAMPLES, MAX_VALUES};
@@ -64,7 +64,7 @@ pub fn read(text: &str, sink: &mut dyn SampleSink) -> Result<Profile, Error> {
     let mut profile = Profile { warnings, ..Profile::default() };
     if let Kind::Counts | Kind::Other = kind {
         counts::read_windowsperf(&documents, &mut profile)?;
-        return Ok(profile);
+        return Ok(with_ending(profile));
     }
 
     let places = ["/warnings", "/sampling/warnings"];
@@ -86,7 +86,17 @@ pub fn read(text: &str, sink: &mut dyn SampleSink) -> Result<Profile, Error> {
         );
     }
     summary::rebuild(&samplings, kind == Kind::Spe, &mut profile, sink)?;
-    Ok(profile)
+    Ok(with_ending(profile))
+}
+
+/// The documents that wperf writes say in a warning that their target failed.
+fn with_ending(mut profile: Profile) -> Profile {
+    let mut endings = profile.warnings.iter().map(|it| Ending::of_message(&it.message)).enumerate();
+    if let Some((index, ending)) = endings.find(|(_, ending)| ending.is_some()) {
+        profile.warnings.remove(index);
+        profile.run.outcome.ending = ending;
+    }
+    profile
 }
 
 /// An SPE document from a run with no counters has an empty `counting` part.

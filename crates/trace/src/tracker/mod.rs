@@ -49,6 +49,7 @@ pub struct Tracker<'a> {
     sums: CallSums,
     /// The time that samples count from, and that of the latest.
     span: Option<(u64, u64)>,
+    ended_threads: u64,
 }
 
 impl<'a> Tracker<'a> {
@@ -80,6 +81,7 @@ impl<'a> Tracker<'a> {
             is_summing,
             sums,
             span,
+            ended_threads: 0,
         }
     }
 
@@ -134,11 +136,19 @@ impl<'a> Tracker<'a> {
             TraceEvent::ProcessName(pid, name) => self.tasks.name_process(pid, name),
             TraceEvent::CommandLine(pid, words) => self.tasks.set_command(pid, words),
             TraceEvent::ThreadName(task, name) => self.tasks.name_thread(task, name),
-            TraceEvent::ThreadExit(tid) => self.tasks.exit(tid),
+            TraceEvent::ThreadExit(tid) => {
+                self.ended_threads += 1;
+                self.tasks.exit(tid);
+            }
             TraceEvent::Switch { core, next } => _ = self.running.insert(core, next),
             TraceEvent::Lost(loss) => self.count(loss),
         }
         Ok(())
+    }
+
+    /// How many threads have ended.
+    pub fn ended_threads(&self) -> u64 {
+        self.ended_threads
     }
 
     /// Passes on the samples that are held. With none, the sink still sees the profile.
