@@ -77,7 +77,8 @@ impl ManagedReader {
             engine.set_generated(generated.map(|it| it.addresses.clone()).collect());
         }
         if python.is_some() || jit.is_some() || !refusals.is_empty() {
-            let (origin, threads) = (Arc::new(origin_of(pid)), FxHashMap::default());
+            let is_java = matches!(jit, Some((Jit::Java(_), _)));
+            let (origin, threads) = (Arc::new(origin_of(pid, is_java)), FxHashMap::default());
             self.processes.insert(pid, Process { python, jit, refusals, origin, threads });
         }
     }
@@ -252,7 +253,7 @@ fn mapping_at(tid: u32, address: u64) -> Option<Range<u64>> {
     })
 }
 
-fn origin_of(pid: u32) -> SourceOrigin {
+fn origin_of(pid: u32, is_java: bool) -> SourceOrigin {
     let link = |name: &str| fs::read_link(format!("/proc/{name}")).ok();
     let is_ours = link(&format!("{pid}/ns/mnt")) == link("self/ns/mnt");
     let folder = link(&format!("{pid}/cwd"));
@@ -260,6 +261,6 @@ fn origin_of(pid: u32) -> SourceOrigin {
         root: if is_ours { String::new() } else { format!("/proc/{pid}/root") },
         folder: folder.map(|it| path::from_bytes(it.as_os_str().as_bytes()).into()),
         started: jit::start_time(pid),
-        class_path: jit::class_path(pid),
+        class_path: if is_java { jit::class_path(pid) } else { Vec::new() },
     }
 }
