@@ -4,7 +4,7 @@
 use wperf_profile::text;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    wperf_reports::recognize::recognize(bytes);
+    wperf_formats::recognize::recognize(bytes);
     if let Ok(profile) = wperf_reports::counts::read_stat_text(&text::decode(bytes)) {
         assert!(profile.counts.is_some());
     }

@@ -156,6 +156,7 @@ pub enum Ending {
     Interrupted,
 }
 
+/// Saved JSON has a failure only in these words, which [`Ending::of_message`] must keep reading.
 impl fmt::Display for Ending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {

@@ -1,7 +1,7 @@
 //! A stable sort that is compiled once.
 //!
 //! The standard sorts are compiled anew for each call, which over a hundred calls is a noticeable
-//! part of the build and of the program. They remain the choice where samples or symbols are sorted.
+//! part of the build and of the program. They remain the choice where sorting shows in a profile.
 
 use std::cmp::Ordering;
 

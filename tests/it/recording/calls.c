@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
-#include <linux/io_uring.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -281,28 +280,12 @@ static void transfers(void) {
     }
 }
 
-// Submits a short timeout and waits for it in one call, where io_uring is allowed.
-static void completions(void) {
-    struct io_uring_params at = {0};
-    struct __kernel_timespec time = {0, 200000};
-    int ring = syscall(SYS_io_uring_setup, 1, &at);
-    if (ring < 0) return (void)fputs("skipped: io_uring is not allowed\n", stderr);
-    unsigned *words = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
-    struct io_uring_sqe *entry = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
-    for (unsigned round = 1; round <= 2000; round++) {
-        *entry = (struct io_uring_sqe){.opcode = IORING_OP_TIMEOUT, .addr = (long)&time, .len = 1};
-        words[at.sq_off.tail / 4] = round;
-        CHECK(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, 0, 0) == 1);
-        CHECK((words[at.cq_off.head / 4] = words[at.cq_off.tail / 4]) == round);
-    }
-}
-
 // A child that sends no signal when it ends stops its busy parent, again and again.
 static void traced(void) {
     int parent = getpid(), status;
     if (syscall(SYS_clone, 0, 0, 0, 0, 0) == 0) {
-        usleep(300000);
-        for (int round = 0; round < 300; round++, usleep(500)) {
+        long end = milliseconds() + 600;
+        for (usleep(300000); milliseconds() < end; usleep(500)) {
             CHECK(ptrace(PTRACE_SEIZE, parent, 0, 0) == 0 && ptrace(PTRACE_INTERRUPT, parent, 0, 0) == 0);
             CHECK(waitpid(parent, 0, __WALL) == parent && ptrace(PTRACE_DETACH, parent, 0, 0) == 0);
         }
@@ -354,7 +337,6 @@ int main(int argc, char **argv) {
     else if (!strcmp(argv[1], "siblings")) siblings();
     else if (!strcmp(argv[1], "attached")) attached();
     else if (!strcmp(argv[1], "batches")) batches();
-    else if (!strcmp(argv[1], "completions")) completions();
     else if (!strcmp(argv[1], "traced")) traced();
     else if (!strcmp(argv[1], "handled")) handled();
     else if (!strcmp(argv[1], "stream")) stream();

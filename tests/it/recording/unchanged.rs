@@ -61,11 +61,6 @@ fn batches_of_messages_and_splices_are_whole() {
 }
 
 #[test]
-fn a_wait_for_io_urings_completions_ends_with_one() {
-    assert_unchanged("completions");
-}
-
-#[test]
 fn a_program_can_trace_itself_as_leak_sanitizer_does() {
     assert_unchanged("traced");
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use wperf_profile::symbols::SourceFile;
 use wperf_profile::unwind::{GeneratedFrame, InterpretedFrame, ManagedFrames};
-use wperf_profile::{Code, Frame, IndexSort, Profile};
+use wperf_profile::{Code, Frame, Profile};
 use wperf_runtimes::{Location, Runtime, SourceModule, WalkedFrame, python};
 
 /// Below this share of the samples, missed stacks are left to speak for themselves in the report.
@@ -126,7 +126,7 @@ impl ManagedNamer {
                 frames: it.locations.iter().map(|location| frame(*runtime, location)).collect(),
                 caller: it.caller,
             }));
-            frames.generated.index_sort_by_key(|frame| frame.sp);
+            frames.generated.sort_by_key(|frame| frame.sp);
         }
         frames
     }

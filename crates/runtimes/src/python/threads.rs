@@ -1,7 +1,6 @@
 //! Finds the thread states of a native thread.
 
 use rustc_hash::FxHashMap;
-use wperf_profile::IndexSort;
 
 use super::binary::{Binary, CODE_TYPE, RUNTIME, Refusal};
 use super::code::CodeReader;
@@ -75,7 +74,7 @@ impl Interpreter {
             }
             interpreter = pointer(memory, interpreter, self.lists.interpreter_next)?;
         }
-        all.frames.index_sort_by_key(|frame| frame.stack_address);
+        all.frames.sort_by_key(|frame| frame.stack_address);
         Some(all)
     }
 

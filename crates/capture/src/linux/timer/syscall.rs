@@ -43,13 +43,6 @@ impl Syscall {
         self.arguments[index] as c_int
     }
 
-    /// Whether an `io_uring_enter` waits for completions, with no timeout.
-    pub fn waits_for_completions(&self) -> bool {
-        const GETEVENTS: c_int = 1;
-        const EXT_ARG: c_int = 1 << 3;
-        self.flags(2) != 0 && self.flags(3) & (GETEVENTS | EXT_ARG) == GETEVENTS
-    }
-
     /// Whether it is a wait that goes on after a signal without a handler, as if none had come.
     pub fn is_resumed_by_kernel(&self) -> bool {
         const WAITS: [c_long; 10] = [
@@ -149,12 +142,6 @@ impl Syscall {
                 (*self, messages())
             }
             libc::SYS_io_getevents => (*self, vec![(fourth, second)]),
-            // It returns what it submitted, however its wait ended. What is left is to wait again.
-            libc::SYS_io_uring_enter
-                if self.waits_for_completions() && done == u64::from(second as u32) =>
-            {
-                (*self, vec![(0, done + 1)])
-            }
             _ => return None,
         };
         let mut remainder = Remainder { call, buffers: buffers.into() };
@@ -167,7 +154,7 @@ impl Syscall {
         use FileKind::{Datagram, Generator, Pipe, Regular, Stream, Terminal};
         let kind = |index: usize| FileKind::of(tid, self.arguments[index]);
         let (is_whole, fd) = match self.number {
-            libc::SYS_getrandom | libc::SYS_io_getevents | libc::SYS_io_uring_enter => return true,
+            libc::SYS_getrandom | libc::SYS_io_getevents => return true,
             libc::SYS_read | libc::SYS_readv => (kind(0) == Generator, 0),
             libc::SYS_write | libc::SYS_writev => {
                 (matches!(kind(0), Pipe | Stream | Terminal | Generator), 0)
@@ -212,7 +199,6 @@ impl Remainder {
         let (&(address, len), mut call) = (self.buffers.front()?, self.call);
         match call.number {
             libc::SYS_getrandom => call.arguments[..2].copy_from_slice(&[address, len]),
-            libc::SYS_io_uring_enter => call.arguments[1] = 0,
             // The kernel has moved the offsets on.
             SYS_SENDFILE => call.arguments[3] = len,
             libc::SYS_copy_file_range | libc::SYS_splice => call.arguments[4] = len,

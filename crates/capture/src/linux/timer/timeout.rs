@@ -90,15 +90,14 @@ impl Syscall {
         }
     }
 
-    /// A call that has submitted requests returns their number whatever ends its wait, so one with a
-    /// timeout cannot be told from one that timed out.
+    /// A call that has submitted requests returns their number whatever ends its wait, and its
+    /// callers wait again.
     fn io_uring_timeout(&self, memory: &Memory) -> Option<Timeout> {
         const EXT_ARG: u64 = 1 << 3;
         const ABS_TIMER: u64 = 1 << 5;
         const EXT_ARG_REG: u64 = 1 << 6;
         let [_, to_submit, _, flags, argument, _] = self.arguments;
         match flags & (EXT_ARG | ABS_TIMER | EXT_ARG_REG) {
-            _ if self.waits_for_completions() => Some(Timeout::Never),
             _ if to_submit as u32 != 0 || flags & EXT_ARG_REG != 0 => None,
             // The third word of an `io_uring_getevents_arg` points to the timeout.
             EXT_ARG => Some(Timeout::of_timespec(memory, *memory.words(argument, 3).get(2)?)),

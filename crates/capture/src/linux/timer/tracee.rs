@@ -109,10 +109,7 @@ impl Tracee {
         let &Stop { tid, event, file, memory, .. } = stop;
         if let Some(restart) = &mut self.restart {
             let Some(file) = restart.step(tid, event, memory) else { return true };
-            // io_uring returns alike each time, and waiting for it once more does no harm.
-            let is_transfer =
-                file.result() > 0 && file.system_call().number != libc::SYS_io_uring_enter;
-            *returned = is_transfer.then(|| return_point(&file));
+            *returned = (file.result() > 0).then(|| return_point(&file));
             self.restart = None;
             return is_kept;
         }

@@ -8,8 +8,6 @@ use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 use std::time::{Duration, Instant};
 
-use wperf_profile::IndexSort;
-
 use super::{Followed, SETTLING_TIME, Tracer, seize};
 use crate::linux::timer::process::Memory;
 use crate::linux::timer::ptrace;
@@ -144,7 +142,7 @@ impl Tracer<'_> {
         let mut others = Vec::from_iter(
             others.map(|(&tid, it)| (it.thread.is_signal_target(), it.guard.woken, tid)),
         );
-        others.index_sort();
+        others.sort_unstable();
         for (is_target, _, tid) in others {
             self.guard(pid, tid, is_target);
         }
