@@ -38,6 +38,7 @@ struct Namesake<'p> {
     /// The first module of the same build. Only within one do addresses compare.
     build: ModuleId,
     is_clone: bool,
+    is_closure: bool,
     distinction: Distinction<'p>,
 }
 
@@ -64,7 +65,8 @@ pub fn distinguish<'p>(
             let definition = Definition::of(symbols, function);
             let is_clone = definition.signature != function.signature.as_deref();
             let distinction = Distinction { definition, ..Distinction::default() };
-            let namesake = Namesake { module, index, build, is_clone, distinction };
+            let is_closure = function.name.ends_with("{{closure}}");
+            let namesake = Namesake { module, index, build, is_clone, is_closure, distinction };
             groups.entry((label, name_of(function))).or_default().push(namesake);
         }
     }
@@ -203,7 +205,7 @@ fn by_line_or_address(group: &mut [Namesake<'_>]) {
     let address = |it: &Namesake<'_>| it.known().address.filter(|_| it.known().line.is_none());
     let (by_line, by_address) =
         (differ_in_one_build(group, line), differ_in_one_build(group, address));
-    for Namesake { distinction: Distinction { definition, qualifier, .. }, .. } in group {
+    for Namesake { distinction: Distinction { definition, qualifier, .. }, .. } in &mut *group {
         match *definition {
             Definition { file: Some(file), line: Some(line), .. } if by_line => {
                 let file = qualifier.as_deref().unwrap_or(file_name(file));
@@ -213,6 +215,23 @@ fn by_line_or_address(group: &mut [Namesake<'_>]) {
                 *qualifier = Some(format!("{address:#x}"));
             }
             _ => {}
+        }
+    }
+    split(group, line).into_iter().for_each(closures_by_address);
+}
+
+/// One line can have several of Rust's closures.
+fn closures_by_address(on_line: &mut [Namesake<'_>]) {
+    let address =
+        |it: &Namesake<'_>| it.known().line.and(it.known().address).filter(|_| it.is_closure);
+    if !differ_in_one_build(on_line, address) {
+        return;
+    }
+    for Namesake { distinction: Distinction { definition, qualifier, .. }, .. } in on_line {
+        if let Definition { file: Some(file), line: Some(line), address: Some(address), .. } =
+            *definition
+        {
+            *qualifier = Some(format!("{}:{line}, {address:#x}", file_name(file)));
         }
     }
 }

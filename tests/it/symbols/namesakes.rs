@@ -177,3 +177,19 @@ fn overloads_stay_apart_in_rows_exports_and_comparisons() {
         }
     }
 }
+
+#[test]
+fn rusts_closures_on_one_line_have_a_row_each() {
+    let Some(bench) = program("rustc").and(Bench::new()) else { return };
+    let source = "#[inline(never)] fn call(job: &dyn Fn()) { std::hint::black_box(job)() }
+        macro_rules! touch { ($pages:expr) => {
+            let start = std::hint::black_box(vec![0u8; 1 << 28].leak());
+            for page in 0..$pages { start[page << 16] = 1; }
+        } }
+        fn main() { call(&|| { touch!(3000); }); call(&|| { touch!(4000); }); }";
+    fs::write(bench.0.path().join("work.rs"), source).unwrap();
+    bench.shell("rustc -O -g work.rs");
+    bench.record("wperf.data", "./work");
+    let rows = bench.rows("wperf.data");
+    assert_eq!(rows.matches("work::main::{").count(), 2, "{rows}");
+}

@@ -3,7 +3,9 @@
 
 use std::cell::OnceCell;
 
-use gimli::{BaseAddresses, CieOrFde, EhFrame, LittleEndian, UnwindSection};
+use gimli::{
+    BaseAddresses, CieOrFde, DebugFrame, EhFrame, EndianSlice, LittleEndian, UnwindSection,
+};
 use object::{Object, ObjectSection};
 use wperf_profile::Arch;
 
@@ -54,7 +56,9 @@ impl<'a> FunctionBounds<'a> {
     pub fn around(&self, address: u64) -> Option<Extent> {
         match self.binary.image_base {
             Some(_) => self.pe.at(address).map(|function| function.range),
-            None => Some(self.elf.get_or_init(|| eh_frame(self.binary)).get(address)?.0.clone()),
+            None => {
+                Some(self.elf.get_or_init(|| frame_entries(self.binary)).get(address)?.0.clone())
+            }
         }
     }
 
@@ -65,7 +69,7 @@ impl<'a> FunctionBounds<'a> {
                 None => Bound::Next(self.pe.next_start(address).unwrap_or(u64::MAX)),
             };
         }
-        let (functions, mut end) = (self.elf.get_or_init(|| eh_frame(self.binary)), u64::MAX);
+        let (functions, mut end) = (self.elf.get_or_init(|| frame_entries(self.binary)), u64::MAX);
         match functions.sweep(address, &mut end) {
             Some(()) => Bound::End(end),
             None => Bound::Next(end),
@@ -89,16 +93,27 @@ impl<'a> FunctionBounds<'a> {
     }
 }
 
-fn eh_frame(binary: &Binary) -> RangeMap<()> {
+fn frame_entries(binary: &Binary) -> RangeMap<()> {
     let address = binary.object().section_by_name(".eh_frame").map_or(0, |it| it.address());
     let bases = BaseAddresses::default().set_eh_frame(address);
-    let data = binary.section_data(".eh_frame").unwrap_or_default();
-    let section = EhFrame::new(&data, LittleEndian);
-    let mut entries = section.entries(&bases);
+    let [eh, debug] =
+        [".eh_frame", ".debug_frame"].map(|it| binary.section_data(it).unwrap_or_default());
+    let mut functions = extents(&EhFrame::new(&eh, LittleEndian), &bases);
+    functions.extend(extents(&DebugFrame::new(&debug, LittleEndian), &bases));
+    RangeMap::new(functions)
+}
+
+fn extents<'a, S>(section: &S, bases: &BaseAddresses) -> Vec<(Extent, ())>
+where
+    S: UnwindSection<EndianSlice<'a, LittleEndian>>,
+{
+    let mut entries = section.entries(bases);
     let functions = std::iter::from_fn(|| entries.next().ok()?).filter_map(|entry| {
         let CieOrFde::Fde(partial) = entry else { return None };
-        let function = partial.parse(EhFrame::cie_from_offset).ok()?;
-        Some((extent(function.initial_address(), function.len()), ()))
+        let function = partial.parse(S::cie_from_offset).ok()?;
+        // A linker leaves the entry of a function that it dropped at address 0.
+        let start = Some(function.initial_address()).filter(|&start| start > 0)?;
+        Some((extent(start, function.len()), ()))
     });
-    RangeMap::new(functions.collect())
+    functions.collect()
 }

@@ -42,8 +42,6 @@ struct Entry<'a> {
     is_function: bool,
     is_weak: bool,
     is_local: bool,
-    /// Whether it is local only because the linker made it so.
-    is_hidden: bool,
 }
 
 impl<'a> SymbolTable<'a> {
@@ -55,7 +53,9 @@ impl<'a> SymbolTable<'a> {
         let mut entries = read(listed.symbols(), source, &code);
         let is_complete = entries.iter().any(|entry| entry.is_local && entry.is_function);
         if !source.has_symbol_table() || !std::ptr::eq(binary, source) {
-            let known: FxHashSet<_> = entries.iter().map(|entry| entry.start).collect();
+            // MiniDebugInfo leaves out exported names, even where other names have the same code.
+            let repeated = if source.has_dwarf() { &entries[..] } else { &[] };
+            let known: FxHashSet<_> = repeated.iter().map(|entry| entry.start).collect();
             let exported = read(own.dynamic_symbols(), binary, &code);
             entries.extend(exported.into_iter().filter(|entry| !known.contains(&entry.start)));
         }
@@ -111,19 +111,15 @@ impl<'a> SymbolTable<'a> {
             && self.may_be_folded(index)
     }
 
-    /// With any linker, GCC itself folds a `static` function. Code that also has a name reserved
+    /// With any linker, GCC itself folds a `static` function, and with LTO all are. Code that also has a name reserved
     /// for the implementation is one of the C library's many aliases, as `clone3` is of `__clone3`.
     /// So is the resolver of an indirect function.
     fn may_be_folded(&self, index: usize) -> bool {
-        let is_static = |it: &Entry<'_>| {
-            it.is_local
-                && !it.is_hidden
-                && it.is_function
-                && !it.name.starts_with(b"_")
-                && !it.name.ends_with(b".localalias")
+        let is_static =
+            |it: &Entry<'_>| it.is_local && it.is_function && !it.name.ends_with(b".localalias");
+        let is_reserved = |it: &Entry<'_>| {
+            matches!(it.name, [b'_', b'_' | b'A'..=b'Z', ..]) || it.name.ends_with(b"_ifunc")
         };
-        let is_reserved =
-            |it: &Entry<'_>| it.name.starts_with(b"__") || it.name.ends_with(b"_ifunc");
         self.linker_can_fold
             || (self.names_at(index).any(is_static) && !self.names_at(index).any(is_reserved))
     }
@@ -148,11 +144,18 @@ impl<'a> SymbolTable<'a> {
             false => may_be_folded && !all.clone().any(|other| entry.looks_like_alias(other)),
         };
         let mut distinct: Vec<_> = all.clone().filter(is_distinct).collect();
-        distinct.index_sort_by_key(|entry| entry.stem());
-        distinct.dedup_by_key(|entry| entry.stem());
-        let is_folded = distinct.len() > 1;
-        let folded =
-            folding::shared(distinct.into_iter().filter(|_| is_folded).map(Entry::function));
+        distinct.index_sort_by_key(|entry| (entry.stem(), entry.unit));
+        distinct.dedup_by(|entry, kept| {
+            entry.stem() == kept.stem() && kept.unit.is_none_or(|unit| entry.unit == Some(unit))
+        });
+        let described = distinct.iter().enumerate().map(|(at, entry)| {
+            let function = entry.function();
+            match entry.unit.filter(|_| at > 0 && distinct[at - 1].stem() == entry.stem()) {
+                Some(unit) => Function { name: format!("{} in {unit}", function.name), ..function },
+                None => function,
+            }
+        });
+        let folded = folding::shared(described.filter(|_| distinct.len() > 1));
         folded.unwrap_or_else(|| self.entries[index].function())
     }
 }
@@ -259,16 +262,7 @@ fn entry<'a>(
     // GNU ld lists them after a file with no name.
     let is_hidden = is_hidden || file_name == Some("");
     let unit = file_name.filter(|name| is_local && !is_hidden && is_source(name));
-    Some(Entry {
-        start,
-        size: symbol.size(),
-        name,
-        unit,
-        is_function,
-        is_weak,
-        is_local,
-        is_hidden,
-    })
+    Some(Entry { start, size: symbol.size(), name, unit, is_function, is_weak, is_local })
 }
 
 fn labels(entries: &[Entry<'_>], sized: &RangeMap<usize>, code: &[Extent]) -> RangeMap<usize> {

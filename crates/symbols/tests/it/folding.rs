@@ -73,6 +73,50 @@ fn gcc_folds_static_functions_by_default() {
         let names = names(&bench, "a.out", Detail::Names);
         assert!(names.contains(SHARED) && names.contains("nickname"), "{compiler}: {names:?}");
     }
+    for (flags, expected) in [
+        ("-flto", SHARED),
+        ("-g -flto", SHARED),
+        ("-g -Darchive=_archive -Drequest=_request", "_archive (shared with _request)"),
+    ] {
+        let Some(_) = bench.run(&format!("gcc -O2 {flags} c.c")) else { return };
+        let names = names(&bench, "a.out", Detail::Names);
+        assert!(names.contains(expected), "{flags}: {names:?}");
+    }
+}
+
+/// A library in which lld folds the `static` function `work` of a.c with `name` of b.c.
+fn folded_namesakes(name: &str, linkage: &str) -> Option<Bench> {
+    let bench = Bench::new();
+    let work = |linkage, name| {
+        format!("__attribute__((noinline)) {linkage} int {name}(int n) {{ return n * 77; }}")
+    };
+    bench.write("a.c", work("static", "work") + "int a(int n) { return work(n) + 1; }");
+    bench.write("b.c", work(linkage, name) + &format!("int b(int n) {{ return {name}(n) + 2; }}"));
+    let flags = "-O1 -g -shared -fPIC -ffunction-sections -fvisibility=protected -Wl,--icf=all";
+    bench.run(&format!("clang -fuse-ld=lld {flags} a.c b.c"))?;
+    Some(bench)
+}
+
+#[test]
+fn static_namesakes_are_two_functions() {
+    let Some(bench) = folded_namesakes("work", "static") else { return };
+    let names = names(&bench, "a.out", Detail::Names);
+    assert!(names.contains("work (shared with work in b.c)"), "{names:?}");
+}
+
+#[test]
+fn an_export_shares_its_code_with_a_function_of_mini_debug_info() {
+    let Some(bench) = folded_namesakes("exported", "") else { return };
+    for step in [
+        "objcopy --only-keep-debug a.out full",
+        "objcopy -S -K work full mini",
+        "xz mini",
+        "objcopy -S --add-section .gnu_debugdata=mini.xz a.out small",
+    ] {
+        let Some(_) = bench.run(step) else { return };
+    }
+    let names = names(&bench, "small", Detail::Names);
+    assert!(names.contains("exported (shared with work)"), "{names:?}");
 }
 
 #[test]

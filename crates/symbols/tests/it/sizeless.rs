@@ -26,6 +26,7 @@ fn elf_with_and_without_unwind_tables() {
         ("", "", "-N private"),
         ("", "", "-s"),
         ("", no_tables, "-x"),
+        ("", &format!("-g {no_tables}"), "-N private"),
         ("aarch64-linux-gnu-", "", "-x"),
     ] {
         let bench = Bench::new();
