@@ -79,13 +79,21 @@ impl Subcommand {
             && !flags.has(&["-D", "--delay", "--control", "-r", "--repeat"], &name)
             && !has_args;
         let only_prints = flags.has(&["-h", "--help", "--dry-run", "--print-hw-counter"], &name);
-        let scope = if !measures || only_prints {
+        let is_live = tool == Tool::Perf && !measures && measures_unattached(&words);
+        let is_always_system = SYSTEM_RECORDERS.contains(&&*name)
+            || ["top", "iostat"].contains(&&*name) && !names_tasks;
+        let scope = if !(measures || is_live) || only_prints {
             Scope::None
-        } else if tool == Tool::Perf && SYSTEM_RECORDERS.contains(&&*name) && !names_cpus {
+        } else if tool == Tool::Perf && is_always_system && !names_cpus {
             Scope::AlwaysSystem
         } else if names_cpus || names_tasks {
             Scope::Named
-        } else if !command.args.is_empty() || has_program(tool, &name, &words[flags_at..]) {
+        } else if !command.args.is_empty()
+            || match is_live {
+                true => words.iter().any(|word| word == "--"),
+                false => has_program(tool, &name, &words[flags_at..]),
+            }
+        {
             Scope::Program
         } else {
             Scope::Unnamed
@@ -133,6 +141,22 @@ fn record_at(tool: Tool, words: &[String]) -> Option<usize> {
     let name = words.first()?.as_str();
     (at == 0 || RECORDERS.contains(&name) || at == 1 && ["stat", "trace"].contains(&name))
         .then_some(at)
+}
+
+/// Whether perf measures by these words, in one of the ways that cannot be attached or timed.
+fn measures_unattached(words: &[String]) -> bool {
+    let words = Vec::from_iter(words.iter().map(String::as_str).take_while(|&word| word != "--"));
+    let has = |any: &[&str]| words.iter().any(|word| any.contains(word));
+    match words[..] {
+        [option, ..] if option.starts_with('-') => {
+            has(&["record", "stat", "top", "trace", "ftrace"]) && !has(&["report", "list", "help"])
+        }
+        ["ftrace" | "iostat", ..] => !has(&["list", "-F", "--funcs"]),
+        ["kvm", ..] => has(&["top", "live"]),
+        ["lock" | "kwork", ..] => has(&["-b", "--use-bpf"]),
+        ["script", script, ..] => !script.starts_with('-') && script != "report",
+        _ => false,
+    }
 }
 
 /// Whether a word among `options` is surely neither a flag nor a flag's value.
@@ -228,6 +252,29 @@ mod tests {
         let others = ["stat -- sleep 1", "stat sleep 1", "stat report", "mem report", "statistics"];
         for line in scoped.into_iter().chain(others).chain(["list stat", "sched record"]) {
             assert!(!perf(line).wants_attaching, "{line}");
+        }
+    }
+
+    #[test]
+    fn live_reports_measure_the_whole_system_unless_told_otherwise() {
+        let scope = |line| perf(line).scope;
+        for line in [
+            "--no-pager stat",
+            "ftrace",
+            "kvm top",
+            "kvm stat live",
+            "lock contention -b",
+            "script syscall-counts",
+        ] {
+            assert_eq!(scope(line), Scope::Unnamed, "{line}");
+        }
+        assert_eq!(["iostat", "top -- sleep 1"].map(scope), [Scope::AlwaysSystem; 2]);
+        assert_eq!(["lock contention -b -a", "top -p 1"].map(scope), [Scope::Named; 2]);
+        assert_eq!(scope("ftrace -- sleep 1"), Scope::Program);
+        for line in
+            ["--version", "--no-pager report", "iostat list", "lock contention", "script -i a"]
+        {
+            assert_eq!(scope(line), Scope::None, "{line}");
         }
     }
 
