@@ -95,3 +95,17 @@ fn what_powershell_appended_twice_is_summed() {
     let shown = run(wperf(folder.path()).args(["analyze", "out.json"]));
     assert!(shown.contains("62.11    954  x_mul:python312_d.dll"), "{shown}");
 }
+
+#[test]
+fn millions_of_equal_samples_are_joined_for_firefox() {
+    let folder = scratch();
+    let table = r#"{"type":"e","interval":1,"samples":[{"symbol":"f","count":2000001}]}"#;
+    fs::write(folder.path().join("a"), format!(r#"{{"sampling":{{"events":[{table}]}}}}"#))
+        .unwrap();
+    let export = json(wperf(folder.path()).args(["export", "a", "-f", "firefox", "-o", "-"]));
+    let weights = items(&export["threads"][0]["samples"]["weight"]);
+    assert_eq!(
+        (weights.len(), weights.iter().filter_map(Value::as_u64).sum()),
+        (1_000_001, 2_000_001_u64)
+    );
+}

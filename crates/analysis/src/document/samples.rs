@@ -75,6 +75,16 @@ pub struct SampleRow {
     pub cost: Cost,
 }
 
+impl SampleRow {
+    fn key(&self) -> impl Ord + use<> {
+        (self.time, self.thread, self.event, self.node, self.address, self.state as u8)
+    }
+
+    fn can_join(&self, other: &Self) -> bool {
+        self.key() == other.key() && self.wait_start.or(other.wait_start).is_none()
+    }
+}
+
 impl SampleTable {
     /// `events` are the document's, and `addresses` has the frames whose instructions it lists.
     pub(super) fn new<'a>(
@@ -90,7 +100,7 @@ impl SampleTable {
         let mut event_of = vec![0; profile.events.len()];
         (0..).zip(events).for_each(|(position, event)| event_of[event.index()] = position);
         let mut used = IndexSet::<u64, FxBuildHasher>::default();
-        let rows = samples.iter().map(|sample| SampleRow {
+        let each = samples.iter().map(|sample| SampleRow {
             time: sample.time.map(|time| time / FINEST_TIME_STEP),
             thread: sample.thread.map(|thread| thread.index() as u32),
             event: event_of[sample.event.index()],
@@ -103,7 +113,14 @@ impl SampleTable {
             wait_start: sample.wait.and(sample.time),
             cost: Cost::of(sample),
         });
-        let mut rows = rows.collect();
+        // An imported report may be millions of equal samples, which must not each take a row.
+        let mut rows = Vec::<SampleRow>::new();
+        for row in each {
+            match rows.last_mut().filter(|last| last.can_join(&row)) {
+                Some(last) => last.cost += row.cost,
+                None => rows.push(row),
+            }
+        }
         Self {
             time_step: FINEST_TIME_STEP * merge_rows(&mut rows, MAX_ROWS),
             listed_functions: LISTED_FUNCTIONS,
@@ -180,13 +197,11 @@ fn in_preorder(nodes: &[StackNode]) -> (Vec<StackNode>, Vec<u32>) {
 /// Sorts the rows and merges equal ones but for waits, making times coarser until `max_rows` are
 /// left or the run would have too few steps. Returns by how much the times were divided.
 fn merge_rows(rows: &mut Vec<SampleRow>, max_rows: usize) -> u64 {
-    let key =
-        |row: &SampleRow| (row.time, row.thread, row.event, row.node, row.address, row.state as u8);
     let mut divisor = 1;
     loop {
-        rows.par_sort_unstable_by_key(key);
+        rows.par_sort_unstable_by_key(SampleRow::key);
         rows.dedup_by(|row, kept| {
-            let is_same = key(row) == key(kept) && row.wait_start.or(kept.wait_start).is_none();
+            let is_same = kept.can_join(row);
             if is_same {
                 kept.cost += row.cost;
             }

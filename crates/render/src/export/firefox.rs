@@ -16,6 +16,8 @@ use super::OneEvent;
 /// The spacing given to samples whose rate in time is not known.
 const NOMINAL_INTERVAL: u64 = MILLISECOND;
 const MILLISECOND: u64 = 1_000_000;
+/// A thread with more samples has equal ones with no time joined, as an imported report's are.
+const MOST_SAMPLES: usize = 2_000_000;
 
 /// Writes the profile. A sample counts once, or in mean periods where that would skew the shares.
 /// Time that includes waiting goes by its milliseconds, and shows no use of a CPU.
@@ -51,7 +53,10 @@ pub fn firefox(input: OneEvent, out: &mut dyn Write) -> io::Result<()> {
             profile.set_thread_samples_weight_type(thread, WeightType::TracingMs);
         }
         let (mut stacks, mut remainders) = (FxHashMap::default(), FxHashMap::default());
-        for (index, sample) in (0u64..).zip(samples) {
+        let equal = samples.chunk_by(|a, b| a.stack == b.stack && a.time.or(b.time).is_none());
+        let mut index = 0u64;
+        for joined in equal.flat_map(|run| run.chunks(samples.len().div_ceil(MOST_SAMPLES))) {
+            let (sample, count) = (joined[0], joined.len() as u64);
             let stack = *stacks.entry(sample.stack).or_insert_with(|| {
                 let path = input.names.path(sample.stack).into_iter();
                 let frames: Vec<_> =
@@ -60,15 +65,24 @@ pub fn firefox(input: OneEvent, out: &mut dyn Write) -> io::Result<()> {
             });
             let time = sample.time.unwrap_or(index.saturating_mul(interval));
             let time = Timestamp::from_nanos_since_reference(time);
-            let weight = unit.filter(|&unit| unit > 0).map_or(1, |unit| {
+            index += count;
+            let weight = unit.filter(|&unit| unit > 0).map_or(count, |unit| {
                 // Weights are whole numbers, so what is left over goes to the stack's next sample.
                 let remainder = remainders.entry(sample.stack).or_insert(unit / 2);
-                let weight = sample.weight.saturating_add(*remainder);
+                let weight =
+                    joined.iter().map(|it| it.weight).fold(*remainder, u64::saturating_add);
                 *remainder = weight % unit;
-                (weight / unit).try_into().unwrap_or(i32::MAX)
+                weight / unit
             });
             // The viewer's activity graph is drawn from the CPU time, and is flat without it.
-            profile.add_sample(thread, time, stack, CpuDelta::from_nanos(cpu_time), weight);
+            let cpu_time = CpuDelta::from_nanos(cpu_time.saturating_mul(count));
+            profile.add_sample(
+                thread,
+                time,
+                stack,
+                cpu_time,
+                weight.try_into().unwrap_or(i32::MAX),
+            );
         }
     }
     Ok(serde_json::to_writer(out, &profile)?)

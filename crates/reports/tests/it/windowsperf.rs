@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};
-use wperf_profile::{Profile, text};
+use wperf_profile::{Ending, Profile, text};
 use wperf_reports::windowsperf::{self, Error, MAX_SAMPLES};
 
 fn document(interval: u64, rows: &[(&str, u64, f64)]) -> Value {
@@ -120,6 +120,20 @@ fn the_counters_of_appended_spe_documents_are_summed_as_their_samples_are() {
 }
 
 #[test]
+fn a_failure_is_read_from_its_warning() {
+    for (warning, ending) in [
+        ("the target exited with status 7", Ending::Exited(7)),
+        ("the target exited with status 0xc0000005", Ending::Exited(0xc000_0005_u32.cast_signed())),
+        ("the target was killed by signal 11 (SIGSEGV)", Ending::Signalled(11)),
+    ] {
+        let mut document = usual();
+        document["warnings"] = json!([warning]);
+        let profile = windowsperf::read(&document.to_string(), &mut Vec::new()).unwrap();
+        assert_eq!(profile.run.outcome.ending, Some(ending));
+    }
+}
+
+#[test]
 fn files_that_are_refused() {
     let error = |text: String| read(&text).unwrap_err().to_string();
     let spe = json!({ "sampling": usual() });
@@ -128,6 +142,11 @@ fn files_that_are_refused() {
         error(document(1, &[("a", MAX_SAMPLES + 1, 100.0)]).to_string()).contains("over 20000000")
     );
     assert!(error(document(1, &[("a", 1, 1e-300)]).to_string()).contains("over 20000000"));
+    let mut long = document(1, &[("a", 1, 100.0)]);
+    let lines = vec![json!({ "filename": "a.c", "line_number": 1, "hits": 0 }); 300];
+    long["sampling"]["events"][0]["annotate"] =
+        json!([{ "function_name": "a".repeat(1 << 20), "source_code": lines }]);
+    assert!(error(long.to_string()).contains("once for each of their lines"));
     assert!(error(usual().to_string()[..99].into()).contains("cut short"));
     assert!(error(usual().to_string().replace("\"count\"", "\"n\"")).contains("`count`"));
     assert!(error(format!("{{\"sampling\":[{}]}}", "[],".repeat(4_000_000))).contains("values"));

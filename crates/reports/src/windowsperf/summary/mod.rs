@@ -14,7 +14,7 @@ use wperf_profile::{
 use self::costs::{Cost, TableCosts};
 use self::frames::SyntheticFrames;
 use super::document::{EventTable, Sampling};
-use super::error::{Error, MAX_SAMPLES};
+use super::error::{Error, MAX_NAME_BYTES, MAX_SAMPLES};
 
 const BATCH_LEN: usize = 1024;
 const CLOCKS: [&str; 4] = ["cpu-clock", "task-clock", "cpu-timer", "wall-clock"];
@@ -33,6 +33,11 @@ pub(super) fn rebuild(
     let total = costs.iter().flatten().map(TableCosts::samples).fold(0, u64::saturating_add);
     if total > MAX_SAMPLES {
         return Err(Error::TooManySamples);
+    }
+    let annotations = documents.iter().flat_map(|it| &it.events).flat_map(|it| &it.annotate);
+    let names = annotations.map(|it| it.function_name.len().saturating_mul(it.source_code.len()));
+    if names.fold(0, usize::saturating_add) > MAX_NAME_BYTES {
+        return Err(Error::NamesTooLong);
     }
     let events = add_events(documents, is_spe, profile);
     let mut frames = SyntheticFrames::default();
