@@ -165,15 +165,18 @@ impl<'p> Names<'p> {
         }
         let functions = functions.into_values().collect();
         let names = Self { profile, naming, functions, modules, spans: vec![], owners: vec![] };
-        // In order of address, each look-up finds in the cache what the one before it read.
         let frames = profile.frames.iter().map(|(id, frame)| (frame.module, frame.offset, id));
         let mut frames = Vec::from_iter(frames);
         frames.sort_unstable();
         let (mut spans, mut owners) = (vec![None; frames.len()], vec![FunctionId(0); frames.len()]);
-        for (module, offset, id) in frames {
-            let span = names.span(module, offset);
-            (spans[id.index()], owners[id.index()]) =
-                (span, names.innermost(module, span).function);
+        for in_module in frames.chunk_by(|a, b| a.0 == b.0) {
+            let symbols = names.modules[in_module[0].0.index()].symbols;
+            let mut span_at = symbols.map(ModuleSymbols::span_cursor);
+            for &(module, offset, id) in in_module {
+                let span = span_at.as_mut().and_then(|span_at| span_at(offset));
+                (spans[id.index()], owners[id.index()]) =
+                    (span, names.innermost(module, span).function);
+            }
         }
         Self { spans, owners, ..names }
     }

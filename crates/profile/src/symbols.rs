@@ -56,6 +56,18 @@ impl ModuleSymbols {
         self.spans[..after].last().filter(|span| offset.0 - span.start.0 < span.len)
     }
 
+    /// The same for offsets that are asked for in order. It passes over the spans once.
+    #[inline]
+    pub fn span_cursor<'s>(&'s self) -> impl FnMut(ModuleOffset) -> Option<&'s Span> {
+        let mut rest = &self.spans[..];
+        move |offset| {
+            while rest.get(1).is_some_and(|next| next.start <= offset) {
+                rest = &rest[1..];
+            }
+            rest.first().filter(|span| span.start <= offset && offset.0 - span.start.0 < span.len)
+        }
+    }
+
     /// The block of code that covers `offset`.
     pub fn code_block(&self, offset: ModuleOffset) -> Option<&CodeBlock> {
         block_at(&self.code, offset)

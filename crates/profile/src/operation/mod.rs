@@ -91,6 +91,7 @@ impl Operation {
     }
 
     /// Whether it is known to have run in the kernel, or above it.
+    #[inline]
     pub fn in_kernel(&self) -> bool {
         self.privilege.is_some_and(|privilege| privilege.exception_level() > 0)
     }

@@ -161,8 +161,9 @@ impl Request<'_> {
 
     /// How many of the frames have a name, a line and code, as far as those are wanted.
     fn coverage(&self, symbols: &ModuleSymbols) -> [usize; 3] {
+        let mut span_at = symbols.span_cursor();
         self.count(|offset| {
-            let span = symbols.span(offset);
+            let span = span_at(offset);
             let has_line = self.detail >= Detail::Lines
                 && span.is_some_and(|span| span.chain.iter().any(|it| it.line.is_some()));
             let has_code = self.detail >= Detail::Code && symbols.code_block(offset).is_some();
@@ -174,7 +175,7 @@ impl Request<'_> {
         self.count(|_| [true; 3])
     }
 
-    fn count(&self, has: impl Fn(ModuleOffset) -> [bool; 3]) -> [usize; 3] {
+    fn count(&self, mut has: impl FnMut(ModuleOffset) -> [bool; 3]) -> [usize; 3] {
         self.frames.iter().fold([0; 3], |[names, lines, code], &(offset, sampled)| {
             let [has_name, has_line, has_code] = has(offset);
             [
