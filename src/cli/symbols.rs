@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use wperf_engine::{SymbolOptions, Symbols};
+use wperf_profile::path;
 
 use super::output::{self, Output};
 
@@ -15,7 +17,7 @@ pub struct SymbolArgs {
     #[arg(long, value_name = "DIR", help_heading = "Symbols")]
     pub symbol_path: Vec<PathBuf>,
     /// Look under TO for sources that were compiled under FROM (repeatable)
-    #[arg(long, value_name = "FROM=TO", value_parser = source_map, help_heading = "Symbols")]
+    #[arg(long, value_name = "FROM=TO", value_parser = path_as_text().try_map(source_map), help_heading = "Symbols")]
     pub source_map: Vec<(String, PathBuf)>,
     /// The program's executable
     #[arg(long = "pe_file", alias = "pe-file", value_name = "FILE")]
@@ -40,9 +42,14 @@ impl SymbolArgs {
     }
 }
 
-fn source_map(text: &str) -> Result<(String, PathBuf), String> {
+/// Takes a path of any bytes, and gives it as a profile writes it.
+pub fn path_as_text() -> impl TypedValueParser<Value = String> {
+    OsStringValueParser::new().map(|text| path::from_os(text.as_ref()).into_owned())
+}
+
+fn source_map(text: String) -> Result<(String, PathBuf), String> {
     match text.split_once('=') {
-        Some((from, to)) if !to.is_empty() => Ok((from.to_owned(), to.into())),
+        Some((from, to)) if !to.is_empty() => Ok((from.to_owned(), path::to_os(to).into())),
         _ => Err("write FROM=TO, such as /build/app=./app".to_owned()),
     }
 }

@@ -12,6 +12,7 @@ use crate::cli::cpu::CpuArgs;
 use crate::cli::output::Output;
 use crate::cli::progress;
 use crate::cli::symbols::SymbolArgs;
+use crate::cli::symbols::path_as_text;
 use crate::cli::values::{self, Cores};
 
 // The filters that every report takes.
@@ -25,7 +26,7 @@ pub struct FilterArgs {
     #[arg(long, value_name = "PROCESS", hide_short_help = true)]
     pub process: Vec<String>,
     /// Keep the samples in this executable or library (repeatable)
-    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    #[arg(long, value_name = "NAME", value_parser = path_as_text(), hide_short_help = true)]
     pub module: Vec<String>,
     /// Keep this part of the run, such as 1..2.5, ..500ms or 1m..
     #[arg(long, value_name = "A..B", value_parser = time_range, hide_short_help = true)]

@@ -46,4 +46,9 @@ fn its_names_and_source_are_found_live_saved_and_in_perf_data() {
     report("export -f perf -o exported.data", None);
     let exported = perf("report -i exported.data --stdio --sort sym").output().unwrap();
     assert!(String::from_utf8_lossy(&exported.stdout).contains("spin"));
+
+    let moved = scratch.path().join(OsStr::from_bytes(b"th\xe9"));
+    fs::rename(&folder, &moved).unwrap();
+    let map = [folder.as_os_str(), moved.as_os_str()].join(OsStr::new("="));
+    assert!(report("export -f html -o - --source-map", Some(map.as_ref())).contains("sum++"));
 }
