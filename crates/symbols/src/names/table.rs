@@ -42,6 +42,8 @@ struct Entry<'a> {
     is_function: bool,
     is_weak: bool,
     is_local: bool,
+    /// Whether it was local to the compiler, and not only made so by the linker.
+    is_static: bool,
 }
 
 impl<'a> SymbolTable<'a> {
@@ -111,12 +113,12 @@ impl<'a> SymbolTable<'a> {
             && self.may_be_folded(index)
     }
 
-    /// With any linker, GCC itself folds a `static` function, and with LTO all are. Code that also has a name reserved
+    /// With any linker, GCC itself folds a `static` function. Code that also has a name reserved
     /// for the implementation is one of the C library's many aliases, as `clone3` is of `__clone3`.
     /// So is the resolver of an indirect function.
     fn may_be_folded(&self, index: usize) -> bool {
         let is_static =
-            |it: &Entry<'_>| it.is_local && it.is_function && !it.name.ends_with(b".localalias");
+            |it: &Entry<'_>| it.is_static && it.is_function && !it.name.ends_with(b".localalias");
         let is_reserved = |it: &Entry<'_>| {
             matches!(it.name, [b'_', b'_' | b'A'..=b'Z', ..]) || it.name.ends_with(b"_ifunc")
         };
@@ -211,7 +213,7 @@ fn read<'a>(
     file: &Binary,
     code: &[Extent],
 ) -> Vec<Entry<'a>> {
-    let (mut entries, mut file_name) = (Vec::new(), None);
+    let (mut entries, mut file_name, mut nameless_files) = (Vec::new(), None, 0);
     let mut allowance = file.bytes().len().saturating_mul(MAX_NAME_SHARING);
     for symbol in symbols {
         // The lowest bit marks Thumb code.
@@ -231,9 +233,16 @@ fn read<'a>(
         match (name, is_code) {
             (Ok(name), true) => entries.extend(entry(&symbol, start, name, file_name)),
             // A file's private symbols follow its name.
-            (_, false) => file_name = symbol.name().ok(),
+            (_, false) => {
+                file_name = symbol.name().ok();
+                nameless_files += u32::from(file_name == Some(""));
+            }
             _ => {}
         }
+    }
+    // One is GNU ld's own. Others are from GCC's LTO, which makes all that it can `static`.
+    if nameless_files > 1 {
+        entries.iter_mut().for_each(|entry| entry.is_static = entry.is_local);
     }
     entries
 }
@@ -261,8 +270,18 @@ fn entry<'a>(
     let (is_weak, is_local) = (symbol.is_weak(), symbol.is_local());
     // GNU ld lists them after a file with no name.
     let is_hidden = is_hidden || file_name == Some("");
-    let unit = file_name.filter(|name| is_local && !is_hidden && is_source(name));
-    Some(Entry { start, size: symbol.size(), name, unit, is_function, is_weak, is_local })
+    let is_static = is_local && !is_hidden;
+    let unit = file_name.filter(|name| is_static && is_source(name));
+    Some(Entry {
+        start,
+        size: symbol.size(),
+        name,
+        unit,
+        is_function,
+        is_weak,
+        is_local,
+        is_static,
+    })
 }
 
 fn labels(entries: &[Entry<'_>], sized: &RangeMap<usize>, code: &[Extent]) -> RangeMap<usize> {

@@ -51,12 +51,13 @@ fn elf() {
 #[test]
 fn gnu_ld_folds_nothing_so_its_aliases_keep_one_name() {
     let bench = twins();
-    let Some(_) = bench.run("gcc -O1 -shared -fPIC a.c b.c") else { return };
-    let names = names(&bench, "a.out", Detail::Names);
-    assert!(
-        ["archive", "request", "nickname"].iter().all(|name| names.contains(*name)),
-        "{names:?}"
-    );
+    for visibility in ["default", "hidden"] {
+        let build = format!("gcc -O1 -shared -fPIC -fvisibility={visibility} a.c b.c");
+        let Some(_) = bench.run(&build) else { return };
+        let names = names(&bench, "a.out", Detail::Names);
+        let has = |name: &&str| names.contains(*name);
+        assert!(["archive", "request", "nickname"].iter().all(has), "{visibility}: {names:?}");
+    }
 }
 
 #[test]
