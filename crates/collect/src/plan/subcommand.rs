@@ -79,20 +79,17 @@ impl Subcommand {
             && !flags.has(&["-D", "--delay", "--control", "-r", "--repeat"], &name)
             && !has_args;
         let only_prints = flags.has(&["-h", "--help", "--dry-run", "--print-hw-counter"], &name);
-        let is_live = tool == Tool::Perf && !measures && measures_unattached(&words);
+        let live_options = live_options(&words).filter(|_| tool == Tool::Perf && !measures);
         let is_always_system = SYSTEM_RECORDERS.contains(&&*name)
             || ["top", "iostat"].contains(&&*name) && !names_tasks;
-        let scope = if !(measures || is_live) || only_prints {
+        let scope = if !(measures || live_options.is_some()) || only_prints {
             Scope::None
         } else if tool == Tool::Perf && is_always_system && !names_cpus {
             Scope::AlwaysSystem
         } else if names_cpus || names_tasks {
             Scope::Named
         } else if !command.args.is_empty()
-            || match is_live {
-                true => words.iter().any(|word| word == "--"),
-                false => has_program(tool, &name, &words[flags_at..]),
-            }
+            || has_program(tool, &name, live_options.unwrap_or(&words[flags_at..]))
         {
             Scope::Program
         } else {
@@ -143,20 +140,25 @@ fn record_at(tool: Tool, words: &[String]) -> Option<usize> {
         .then_some(at)
 }
 
-/// Whether perf measures by these words, in one of the ways that cannot be attached or timed.
-fn measures_unattached(words: &[String]) -> bool {
-    let words = Vec::from_iter(words.iter().map(String::as_str).take_while(|&word| word != "--"));
-    let has = |any: &[&str]| words.iter().any(|word| any.contains(word));
-    match words[..] {
-        [option, ..] if option.starts_with('-') => {
-            has(&["record", "stat", "top", "trace", "ftrace"]) && !has(&["report", "list", "help"])
+/// The words after the subcommand, if perf measures in a way that cannot be attached or timed.
+fn live_options(words: &[String]) -> Option<&[String]> {
+    let all = Vec::from_iter(words.iter().map(String::as_str).take_while(|&word| word != "--"));
+    let own_options = all.iter().take_while(|word| word.starts_with('-')).count();
+    let has = |any: &[&str]| all.iter().any(|word| any.contains(word));
+    let len = match all[own_options..] {
+        _ if has(&["-h", "--help"]) => return None,
+        ["stat", "report", ..] | ["ftrace" | "iostat", "list" | "-F" | "--funcs", ..] => {
+            return None;
         }
-        ["ftrace" | "iostat", ..] => !has(&["list", "-F", "--funcs"]),
-        ["kvm", ..] => has(&["top", "live"]),
-        ["lock" | "kwork", ..] => has(&["-b", "--use-bpf"]),
-        ["script", script, ..] => !script.starts_with('-') && script != "report",
-        _ => false,
-    }
+        ["record" | "stat" | "top" | "trace" | "iostat", ..] => 1,
+        ["ftrace", "trace" | "latency" | "profile", ..] | ["kvm", "top", ..] => 2,
+        ["ftrace", ..] => 1,
+        ["kvm", "stat", "live", ..] => 3,
+        ["lock" | "kwork", _, ..] if has(&["-b", "--use-bpf"]) => 2,
+        ["script", script, ..] if !script.starts_with('-') && !"report".starts_with(script) => 2,
+        _ => return None,
+    };
+    Some(&words[own_options + len..])
 }
 
 /// Whether a word among `options` is surely neither a flag nor a flag's value.
@@ -270,7 +272,12 @@ mod tests {
         }
         assert_eq!(["iostat", "top -- sleep 1"].map(scope), [Scope::AlwaysSystem; 2]);
         assert_eq!(["lock contention -b -a", "top -p 1"].map(scope), [Scope::Named; 2]);
-        assert_eq!(scope("ftrace -- sleep 1"), Scope::Program);
+        for line in ["ftrace -- ls", "ftrace ls", "--no-pager stat -e cycles ls", "script a ls"] {
+            assert_eq!(scope(line), Scope::Program, "{line}");
+        }
+        for line in ["--help record", "--no-pager diff stat record", "script rep flamegraph"] {
+            assert_eq!(scope(line), Scope::None, "{line}");
+        }
         for line in
             ["--version", "--no-pager report", "iostat list", "lock contention", "script -i a"]
         {
