@@ -7,18 +7,19 @@ use crate::{Code, Ending};
 
 /// Whether its recorder finished a recording, its target did not fail, and a sampler took a sample.
 pub fn is_of_successful_run(recording: &[u8]) -> bool {
+    ending_of(recording).is_some_and(|(sample_count, info)| {
+        let is_empty = sample_count == 0 && info.warning_codes.contains(&Code::FewSamples);
+        !is_empty && !info.run.outcome.ending.is_some_and(Ending::is_failure)
+    })
+}
+
+/// The number of samples and the facts of the run, unless the recording is unfinished.
+fn ending_of(recording: &[u8]) -> Option<(u64, RunInfo)> {
     let mut chunks = chunk::from_end(recording);
-    let end = chunks.next().filter(|last| last.kind == Kind::END && last.is_intact());
+    let end = chunks.next().filter(|last| last.kind == Kind::END && last.is_intact())?;
     // A finished recording has a copy after its samples.
-    end.zip(chunks.find(|it| it.kind == Kind::RUN_INFO && it.is_intact())).is_some_and(
-        |(end, copy)| {
-            let info = Decoder::new(&[copy], recording.len()).latest::<RunInfo>(Kind::RUN_INFO);
-            info.is_some_and(|info| {
-                let is_empty = end.first == 0 && info.warning_codes.contains(&Code::FewSamples);
-                !is_empty && !info.run.outcome.ending.is_some_and(Ending::is_failure)
-            })
-        },
-    )
+    let run_info = [chunks.find(|it| it.kind == Kind::RUN_INFO && it.is_intact())?];
+    Some((end.first, Decoder::new(&run_info, recording.len()).latest(Kind::RUN_INFO)?))
 }
 
 #[test]
