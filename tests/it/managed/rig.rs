@@ -67,12 +67,25 @@ impl Drop for Running {
 
 pub struct Stacks(pub String);
 
+/// What follows `part` in `text`, where it is not the ending of a longer name.
+fn after<'a>(text: &'a str, part: &str) -> Option<&'a str> {
+    let in_name = |it: char| it.is_alphanumeric() || it == '_';
+    let is_whole = |at: &usize| !(part.starts_with(in_name) && text[..*at].ends_with(in_name));
+    text.match_indices(part).map(|(at, _)| at).find(is_whole).map(|at| &text[at + part.len()..])
+}
+
+#[test]
+fn a_name_is_not_found_in_a_longer_one() {
+    let stacks = Stacks("family:a;PyThread_join_thread:b 9\nfamily:a;in_thread:b 2\n".into());
+    assert_eq!(stacks.weight(&["family:", "in_thread:"]), 2.0);
+}
+
 impl Stacks {
     /// The weight of the stacks that hold `parts` in this order.
     pub fn weight(&self, parts: &[&str]) -> f64 {
         let weight = |line: &str| {
             let (stack, weight) = line.rsplit_once(' ')?;
-            parts.iter().try_fold(stack, |rest, part| Some(rest.split_once(part)?.1))?;
+            parts.iter().try_fold(stack, |rest, part| after(rest, part))?;
             weight.parse::<f64>().ok()
         };
         self.0.lines().filter_map(weight).sum()
