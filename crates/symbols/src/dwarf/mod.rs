@@ -5,6 +5,7 @@
 
 mod definitions;
 mod files;
+mod folded;
 mod functions;
 mod rows;
 mod scopes;
@@ -104,6 +105,11 @@ impl<'a> Dwarf<'a> {
             })
         });
         results.collect()
+    }
+
+    /// Whether any unit describes the code at `address`.
+    pub fn covers(&self, address: u64) -> bool {
+        self.index.get(address).is_some()
     }
 
     fn is_optimized(&self, unit: usize) -> Option<bool> {

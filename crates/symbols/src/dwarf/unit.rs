@@ -16,9 +16,12 @@ use crate::ranges::{Extent, RangeMap, extent, overlapping};
 const MAX_DEPTH: usize = 512;
 
 /// What one unit says about the wanted addresses.
+#[derive(Default)]
 pub struct UnitRanges {
     /// The real functions, then those inlined into them, and so on.
     levels: Vec<RangeMap<Scope>>,
+    /// The real functions that have the code of an earlier one.
+    folded: Vec<(Extent, u32)>,
     rows: RangeMap<SourceLine>,
     nameless: u32,
 }
@@ -43,11 +46,13 @@ impl UnitRanges {
         let program = unit.line_program.as_ref();
         dwarf.main.budget.spend(program.map_or(0, |it| it.header().unit_length()))?;
         let rows = rows::read(unit, wanted, dwarf.lowest_code, &mut files)?;
+        let mut folded = Vec::new();
         let mut walk = |entries: UnitRef<'_, '_>, file| {
             let root =
                 Entry { unit: shorten(entries), files: shorten(unit), file, offset: UnitOffset(0) };
             let (functions, scopes) = Default::default();
-            Walk { dwarf, root, wanted, tables, files: &mut files, functions, scopes }.run()
+            Walk { dwarf, root, wanted, tables, files: &mut files, functions, scopes }
+                .run(&mut folded)
         };
         let levels = match unit.dwo_id {
             None => walk(unit, UnitFile::Main)?,
@@ -56,18 +61,23 @@ impl UnitRanges {
                 // The skeleton has lines, but they would pass inlined code off as its caller's.
                 Err(problem) => {
                     dwarf.note(problem);
-                    return Ok(Self { levels: Vec::new(), rows: RangeMap::default(), nameless: 0 });
+                    return Ok(Self::default());
                 }
             },
         };
         let nameless = tables.functions.intern(Function::default());
-        Ok(Self { levels: levels.into_iter().map(RangeMap::new).collect(), rows, nameless })
+        Ok(Self { levels: levels.into_iter().map(RangeMap::new).collect(), folded, rows, nameless })
     }
 
     /// The real functions.
     pub fn functions(&self) -> Vec<(Extent, u32)> {
         let all = self.levels.first().map_or(&[][..], |level| level.within(&(0..u64::MAX)));
         all.iter().map(|(range, scope)| (range.clone(), scope.function)).collect()
+    }
+
+    /// The same, and those that the linker folded into them.
+    pub fn functions_and_folded(self) -> Vec<(Extent, u32)> {
+        [self.functions(), self.folded].concat()
     }
 
     /// Cuts `wanted` wherever the line or the inline chain changes.
@@ -127,7 +137,7 @@ struct Attributes<'u> {
 }
 
 impl<'u> Walk<'u, '_, '_, '_> {
-    fn run(mut self) -> gimli::Result<Levels> {
+    fn run(mut self, folded: &mut Vec<(Extent, u32)>) -> gimli::Result<Levels> {
         let mut levels = Levels::new();
         let mut entries = self.root.unit.unit.entries_raw(None)?;
         // The depth of each enclosing function or call, and its level if it is wanted.
@@ -152,7 +162,9 @@ impl<'u> Walk<'u, '_, '_, '_> {
             };
             let attributes = Attributes::read(&mut entries, abbreviation)?;
             self.wanted_ranges(&attributes, &mut ranges)?;
-            ranges.retain(|range| level > 0 || seen.insert(range.start));
+            for range in ranges.extract_if(.., |range| level == 0 && !seen.insert(range.start)) {
+                folded.push((range, self.scope(offset, level, &attributes).function));
+            }
             enclosing.push((depth, Some(level).filter(|_| !ranges.is_empty())));
             if !ranges.is_empty() {
                 let scope = self.scope(offset, level, &attributes);

@@ -28,6 +28,19 @@ pub fn shared(functions: impl IntoIterator<Item = Function>) -> Option<Function>
     })
 }
 
+/// The same, if there are several. They are sorted, and a namesake of the one before is told from it
+/// by its file.
+pub fn shared_by_several(functions: &[Function]) -> Option<Function> {
+    let [first, _, ..] = functions else { return None };
+    let others = functions.iter().zip(&functions[1..]).map(|(before, it)| match &it.unit {
+        Some(unit) if (&before.name, &before.signature) == (&it.name, &it.signature) => {
+            Function { name: format!("{} in {unit}", it.name), ..it.clone() }
+        }
+        _ => it.clone(),
+    });
+    shared(std::iter::once(first.clone()).chain(others))
+}
+
 fn label(names: &IndexSet<&str>) -> String {
     let mut names = names.iter().copied();
     let first = names.next().unwrap_or_default();
@@ -45,8 +58,12 @@ fn label(names: &IndexSet<&str>) -> String {
 pub fn linker_can_fold(file: &Binary) -> bool {
     let comment = file.section_data(".comment").unwrap_or_default();
     let mentions = |linker: &str| memchr::memmem::find(&comment, linker.as_bytes()).is_some();
-    ["LLD", "mold"].into_iter().any(mentions)
-        || file.object().section_by_name(".note.gnu.gold-version").is_some()
+    ["LLD", "mold"].into_iter().any(mentions) || is_linked_by_gold(file)
+}
+
+/// Whether `file` was made by gold.
+pub fn is_linked_by_gold(file: &Binary) -> bool {
+    file.object().section_by_name(".note.gnu.gold-version").is_some()
 }
 
 #[test]

@@ -30,7 +30,13 @@ pub struct SymbolTable<'a> {
     is_complete: bool,
     linker_can_fold: bool,
     /// Those of [`Self::doubtful_names`] that the debug information defines as functions.
-    defined: OnceCell<FxHashSet<&'a [u8]>>,
+    defined: OnceCell<Defined<'a>>,
+}
+
+struct Defined<'a> {
+    names: FxHashSet<&'a [u8]>,
+    /// Whether any other name is an alias, and not a function from an object that it lacks.
+    is_complete: bool,
 }
 
 struct Entry<'a> {
@@ -62,7 +68,11 @@ impl<'a> SymbolTable<'a> {
             entries.extend(exported.into_iter().filter(|entry| !known.contains(&entry.start)));
         }
         // A mark such as `__start_section` would give its name to a function that has lost its own.
-        entries.retain(|entry| is_complete || entry.is_function || entry.size > 0);
+        // Assembly that states no type has no unwind entry either, unlike compiled code.
+        let bounds = FunctionBounds::new(binary);
+        let is_mark =
+            |it: &Entry<'_>| it.name.starts_with(b"_") || bounds.around(it.start).is_some();
+        entries.retain(|it| is_complete || it.is_function || it.size > 0 || !is_mark(it));
         entries.sort_unstable_by_key(|entry| (entry.start, entry.rank(), entry.name));
 
         let sized = entries.iter().map(|entry| extent(entry.start, entry.size)).zip(0..);
@@ -71,7 +81,7 @@ impl<'a> SymbolTable<'a> {
             labels: labels(&entries, &sized, &code),
             entries,
             sized,
-            bounds: FunctionBounds::new(binary),
+            bounds,
             is_complete,
             linker_can_fold: folding::linker_can_fold(binary) || folding::linker_can_fold(source),
             defined: OnceCell::new(),
@@ -101,9 +111,15 @@ impl<'a> SymbolTable<'a> {
         doubtful.flat_map(|index| self.names_at(index)).map(Entry::stem).collect()
     }
 
-    /// Takes those of them that the debug information defines. The rest are aliases.
-    pub fn set_defined(&self, names: FxHashSet<&'a [u8]>) {
-        self.defined.get_or_init(|| names);
+    /// Takes those of them that the debug information defines, and which addresses it `covers`.
+    pub fn set_defined(&self, names: FxHashSet<&'a [u8]>, covers: impl Fn(u64) -> bool) {
+        // The C runtime's start-up code has no debug information in any program.
+        let is_own = |it: &&Entry<'_>| {
+            it.size > 0 && !it.is_static && (it.is_mangled() || !it.name.starts_with(b"_"))
+        };
+        let is_complete =
+            !self.linker_can_fold || self.entries.iter().filter(is_own).all(|it| covers(it.start));
+        self.defined.get_or_init(|| Defined { names, is_complete });
     }
 
     fn has_doubts(&self, index: usize) -> bool {
@@ -136,13 +152,15 @@ impl<'a> SymbolTable<'a> {
     fn function(&self, index: usize) -> Function {
         let all = self.names_at(index);
         let defined = self.defined.get();
-        let is_defined = |entry: &Entry<'_>| defined.is_some_and(|it| it.contains(entry.stem()));
+        let is_defined =
+            |entry: &Entry<'_>| defined.is_some_and(|it| it.names.contains(entry.stem()));
         let may_be_folded = self.may_be_folded(index);
-        let is_known = all.clone().any(is_defined);
+        let is_known = defined.is_some_and(|it| it.is_complete) && all.clone().any(is_defined);
         // C++ and Rust have next to no aliases but the variants of a constructor, which read alike.
         let is_distinct = |entry: &&Entry<'_>| match entry.is_mangled() {
-            true => !is_known || is_defined(entry),
-            false if is_known => is_defined(entry),
+            _ if is_defined(entry) => true,
+            _ if is_known => false,
+            true => true,
             false => may_be_folded && !all.clone().any(|other| entry.looks_like_alias(other)),
         };
         let mut distinct: Vec<_> = all.clone().filter(is_distinct).collect();
@@ -150,15 +168,10 @@ impl<'a> SymbolTable<'a> {
         distinct.dedup_by(|entry, kept| {
             entry.stem() == kept.stem() && kept.unit.is_none_or(|unit| entry.unit == Some(unit))
         });
-        let described = distinct.iter().enumerate().map(|(at, entry)| {
-            let function = entry.function();
-            match entry.unit.filter(|_| at > 0 && distinct[at - 1].stem() == entry.stem()) {
-                Some(unit) => Function { name: format!("{} in {unit}", function.name), ..function },
-                None => function,
-            }
+        let folded = (distinct.len() > 1).then(|| {
+            folding::shared_by_several(&Vec::from_iter(distinct.iter().map(|it| it.function())))
         });
-        let folded = folding::shared(described.filter(|_| distinct.len() > 1));
-        folded.unwrap_or_else(|| self.entries[index].function())
+        folded.flatten().unwrap_or_else(|| self.entries[index].function())
     }
 }
 

@@ -16,6 +16,7 @@ use crate::lines::Lines;
 use crate::names::Names;
 use crate::names::bounds::FunctionBounds;
 use crate::names::exports::Exports;
+use crate::names::folding;
 use crate::names::stubs::Stubs;
 use crate::names::table::SymbolTable;
 use crate::pdb::{self, Pdb};
@@ -146,7 +147,8 @@ pub fn from_binary(
 
     let addresses = request.frames.iter().filter_map(|&(offset, _)| layout.stated(offset));
     let may_be_folded = addresses.clone().any(|address| table.is_doubtful(address));
-    let mut unnamed = unnamed(addresses, &names);
+    let may_lack_symbols = folding::is_linked_by_gold(binary);
+    let mut unnamed = unnamed(addresses.clone(), &names);
     // DWARF says nothing of the linker's stubs, and can take longer to read than all the rest.
     for plt in binary.sections().iter().filter(|section| section.name.starts_with(".plt")) {
         unnamed.retain(|address| !extent(plt.stated.0, plt.size).contains(address));
@@ -156,16 +158,19 @@ pub fn from_binary(
     });
     let describe = |dwarf: Result<&Dwarf<'_>, Problem>| {
         if let (Ok(dwarf), true) = (&dwarf, may_be_folded) {
-            table.set_defined(dwarf.defined(&table.doubtful_names()));
+            table.set_defined(dwarf.defined(&table.doubtful_names()), |at| dwarf.covers(at));
         }
         let from_dwarf = dwarf.as_ref().ok().map(|dwarf| dwarf.functions(&unnamed));
-        let names = &vec![&names as &dyn Names, &from_dwarf];
+        let folded = dwarf.as_ref().ok().filter(|_| may_lack_symbols);
+        let folded = folded.map(|dwarf| dwarf.folded(&sorted(addresses)));
+        let names = &vec![&folded as &dyn Names, &names, &from_dwarf];
         let lines = dwarf.map(|dwarf| dwarf as &dyn Lines);
         let lines =
             lines.or_else(|no_dwarf| go.as_ref().map(|go| go as &dyn Lines).ok_or(no_dwarf));
         Lookup { layout, names, no_name, lines, code: Some((binary, &stubs)) }.describe(request)
     };
-    let mut symbols = if request.detail == Detail::Names && unnamed.is_empty() && !may_be_folded {
+    let are_names_known = unnamed.is_empty() && !may_be_folded && !may_lack_symbols;
+    let mut symbols = if request.detail == Detail::Names && are_names_known {
         describe(Err(problem("they were not asked for", "use --annotate")))
     } else {
         let file = if binary.has_dwarf() { Ok(binary) } else { debug_file.as_ref() };
@@ -205,10 +210,14 @@ fn unnamed(addresses: impl Iterator<Item = u64>, names: &dyn Names) -> Vec<u64> 
     let mut is_named = |address: &u64| {
         known.contains(address) || names.symbol(*address).map(|it| known = it.range).is_some()
     };
-    let mut unnamed: Vec<_> = addresses.filter(|address| !is_named(address)).collect();
-    unnamed.index_sort();
-    unnamed.dedup();
-    unnamed
+    sorted(addresses.filter(|address| !is_named(address)))
+}
+
+fn sorted(addresses: impl Iterator<Item = u64>) -> Vec<u64> {
+    let mut sorted = Vec::from_iter(addresses);
+    sorted.index_sort();
+    sorted.dedup();
+    sorted
 }
 
 /// Calls `read` with the DWARF in `file`, or with the reason why there is none.

@@ -85,8 +85,10 @@ fn gcc_folds_static_functions_by_default() {
     }
 }
 
-/// A library in which lld folds the `static` function `work` of a.c with `name` of b.c.
-fn folded_namesakes(name: &str, linkage: &str) -> Option<Bench> {
+const LLD: &str = "clang -fuse-ld=lld";
+
+/// A library in which the linker folds the `static` function `work` of a.c with `name` of b.c.
+fn folded_statics(compiler: &str, name: &str, linkage: &str) -> Option<Bench> {
     let bench = Bench::new();
     let work = |linkage, name| {
         format!("__attribute__((noinline)) {linkage} int {name}(int n) {{ return n * 77; }}")
@@ -94,20 +96,55 @@ fn folded_namesakes(name: &str, linkage: &str) -> Option<Bench> {
     bench.write("a.c", work("static", "work") + "int a(int n) { return work(n) + 1; }");
     bench.write("b.c", work(linkage, name) + &format!("int b(int n) {{ return {name}(n) + 2; }}"));
     let flags = "-O1 -g -shared -fPIC -ffunction-sections -fvisibility=protected -Wl,--icf=all";
-    bench.run(&format!("clang -fuse-ld=lld {flags} a.c b.c"))?;
+    bench.run(&format!("{compiler} {flags} a.c b.c"))?;
     Some(bench)
 }
 
 #[test]
 fn static_namesakes_are_two_functions() {
-    let Some(bench) = folded_namesakes("work", "static") else { return };
+    for compiler in [LLD, "gcc -fuse-ld=gold", "clang -fuse-ld=gold -gsplit-dwarf"] {
+        for (name, expected) in
+            [("work", "work (shared with work in b.c)"), ("other", "other (shared with work)")]
+        {
+            let Some(bench) = folded_statics(compiler, name, "static") else { return };
+            for detail in [Detail::Names, Detail::Code] {
+                let names = names(&bench, "a.out", detail);
+                assert!(names.contains(expected), "{compiler}: {names:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn gold_shares_the_code_of_one_files_functions_but_not_of_an_inline_functions_copies() {
+    let bench = Bench::new();
+    let header = "template <class T> [[gnu::noinline]] T copied(T n) { return n * 99; }\n";
+    let twin = |name| format!("[[gnu::noinline]] static int {name}(int n) {{ return n * 77; }}\n");
+    let a = "int a(int n) { return copied(n) + one(n) + two(n + 1); }";
+    bench.write("a.cpp", [header, &twin("one"), &twin("two"), a].concat());
+    bench.write("b.cpp", [header, "int b(int n) { return copied(n) + 2; }"].concat());
+    let build = "g++ -O1 -g -shared -fPIC -ffunction-sections -fuse-ld=gold -Wl,--icf=all";
+    let Some(_) = bench.run(&format!("{build} a.cpp b.cpp")) else { return };
     let names = names(&bench, "a.out", Detail::Names);
-    assert!(names.contains("work (shared with work in b.c)"), "{names:?}");
+    assert!(names.contains("one (shared with two)") && names.contains("copied<int>"), "{names:?}");
+}
+
+#[test]
+fn a_function_with_no_debug_information_is_no_alias_of_one_that_has_it() {
+    let bench = twins();
+    bench.write("c.c", "#include \"b.c\"\nint plain(int n) { return n + 5; }\n");
+    let flags = "-O1 -fPIC -ffunction-sections -fvisibility=protected";
+    let Some(_) = bench.run(&format!("clang {flags} -c c.c")) else { return };
+    let Some(_) = bench.run(&format!("{LLD} {flags} -g -shared -Wl,--icf=all a.c c.o")) else {
+        return;
+    };
+    let names = names(&bench, "a.out", Detail::Names);
+    assert!(names.contains(SHARED), "{names:?}");
 }
 
 #[test]
 fn an_export_shares_its_code_with_a_function_of_mini_debug_info() {
-    let Some(bench) = folded_namesakes("exported", "") else { return };
+    let Some(bench) = folded_statics(LLD, "exported", "") else { return };
     for step in [
         "objcopy --only-keep-debug a.out full",
         "objcopy -S -K work full mini",

@@ -42,6 +42,17 @@ fn elf_with_and_without_unwind_tables() {
 }
 
 #[test]
+fn an_export_with_no_type_names_assembly_but_no_compiled_function() {
+    let bench = Bench::new();
+    let labels = r#"__asm__(".text\n.globl label, mark\nlabel: nop\nret\nmark:\n");"#;
+    bench
+        .write("q.c", [labels, PRIVATE, "int entry(int x) { return private(&x) + 1; }"].join("\n"));
+    let Some(_) = bench.run("gcc -O1 -fno-toplevel-reorder -shared -fPIC -s q.c") else { return };
+    let stripped = Sampled::text(&bench.path("a.out")).resolved();
+    assert!(stripped.has_function("label") && !stripped.has_function("mark"));
+}
+
+#[test]
 fn public_symbols_of_a_pdb() {
     for arch in ["aarch64", "x86_64"] {
         let bench = Bench::new();
