@@ -89,6 +89,8 @@ impl Machine {
         let mut perf = Command::new(folder.join("usr/bin/perf"));
         perf.env("LD_LIBRARY_PATH", folder.join(libraries)).current_dir(self.0.path());
         perf.env("SYSFS_PATH", self.0.path().join("sys")).env("HOME", self.0.path());
+        // Else it reads its tables for the real CPU, and complains among the fields.
+        perf.env("PERF_CPUID", "GenuineIntel-0-0-0");
         let output = perf.args(["record", "-vv"]).args(flags.split(' ')).arg("true").output();
         let text = String::from_utf8(output.unwrap().stderr).unwrap();
         // On a hybrid machine, probes of the kernel come first.
