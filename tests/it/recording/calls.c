@@ -4,6 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
+#include <linux/io_uring.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -19,6 +23,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/timerfd.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -295,6 +300,107 @@ static void traced(void) {
     CHECK(status == 0);
 }
 
+static void *hold_memory(void *unused) {
+    struct epoll_event event;
+    void *volatile held = malloc(99);
+    // LeakSanitizer's own stop ends the wait.
+    while (epoll_wait(epoll, &event, 1, -1) < 1) {}
+    return held;
+}
+
+// At the exit, only a waiting thread points to some memory.
+static void held(void) {
+    pthread_t thread;
+    epoll = epoll_create1(0);
+    pthread_create(&thread, 0, hold_memory, 0);
+    for (long end = milliseconds() + 200; milliseconds() < end;) {}
+}
+
+static void connect_over_tcp(int ends[2]) {
+    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    socklen_t len = sizeof address;
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(!bind(listener, (void *)&address, len) && !listen(listener, 1));
+    getsockname(listener, (void *)&address, &len);
+    CHECK(connect(ends[1] = socket(AF_INET, SOCK_STREAM, 0), (void *)&address, len) == 0);
+    setsockopt(ends[1], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    ends[0] = accept(listener, 0, 0);
+}
+
+// Answers each request with 100 bytes, in two halves.
+static void *send_halves(void *fd) {
+    struct pollfd requests = {(long)fd, POLLIN};
+    char request;
+    for (int at = 0, stalls = 0;;) {
+        // TCP never wakes a reader that came between the halves, so that one gets more.
+        if (poll(&requests, 1, 100) == 0) CHECK(++stalls < 20);
+        else if (read(requests.fd, &request, 1) != 1 || !request) return 0;
+        for (int half = 0; half < 2; half++, at += 50) usleep(1000), write(requests.fd, sent + at, 50);
+    }
+}
+
+static void *read_to_marks(void *is_tcp) {
+    int ends[2];
+    pthread_t sender;
+    char bytes[500];
+    struct iovec pieces[] = {{bytes, 70}, {bytes + 70, 430}};
+    if (is_tcp) connect_over_tcp(ends);
+    else CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &(int){100}, sizeof(int));
+    pthread_create(&sender, 0, send_halves, (void *)(long)ends[1]);
+    for (long round = 0, at = 0, len; round < 300; round++, at += len) {
+        CHECK(write(ends[0], "?", 1) == 1);
+        len = round % 2 ? readv(ends[0], pieces, 2) : recv(ends[0], bytes, 500, 0);
+        CHECK(len >= 100 && !memcmp(bytes, sent + at, len));
+    }
+    write(ends[0], "", 1);
+    busy_siblings--;
+    return 0;
+}
+
+static void marks(void) {
+    pthread_t reader;
+    busy_siblings = 2;
+    for (long is_tcp = 0; is_tcp < 2; is_tcp++) pthread_create(&reader, 0, read_to_marks, (void *)is_tcp);
+    pid_t sender = start_sender(300);
+    while (busy_siblings) {}
+    kill(sender, SIGKILL);
+}
+
+// Each round waits for two reads that end one after the other, or until a timeout request expires.
+static void rings(void) {
+    struct io_uring_params params = {0};
+    int ring = syscall(SYS_io_uring_setup, 2, &params), timers[2];
+    // Containers forbid it.
+    if (ring < 0) return;
+    char *queues = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+    struct io_uring_sqe *requests = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
+    _Atomic unsigned *added = (void *)queues + params.sq_off.tail;
+    _Atomic unsigned *taken = (void *)queues + params.cq_off.head, *completed = (void *)queues + params.cq_off.tail;
+    struct __kernel_timespec timeout = {0, 200000};
+    ((unsigned *)(queues + params.sq_off.array))[1] = 1;
+    for (int at = 0; at < 2; at++) timers[at] = timerfd_create(CLOCK_MONOTONIC, 0);
+    for (int round = 0, late = 0; round < 6000; round++) {
+        int times_out = round % 3 == 0;
+        for (int at = 0; at < 2; at++) {
+            long delay = times_out ? 500000000 : 30000 << at;
+            timerfd_settime(timers[at], 0, &(struct itimerspec){.it_value = {0, delay}}, 0);
+            requests[at] = (struct io_uring_sqe){IORING_OP_READ, .fd = timers[at], .addr = (long)received, .len = 8};
+        }
+        if (times_out) requests[1] = (struct io_uring_sqe){IORING_OP_TIMEOUT, .addr = (long)&timeout, .len = 1};
+        *added += 2;
+        CHECK(syscall(SYS_io_uring_enter, ring, 2, 2, IORING_ENTER_GETEVENTS, 0, 0) == 2);
+        if (times_out) {
+            // Even alone, a timeout that expires before the wait begins is missed.
+            CHECK(*completed != *taken && (late += *completed - *taken == 2) < 20);
+            timerfd_settime(timers[0], 0, &(struct itimerspec){.it_value = {0, 1}}, 0);
+            while (*completed - *taken < 2) syscall(SYS_io_uring_enter, ring, 0, 2, IORING_ENTER_GETEVENTS, 0, 0);
+        }
+        CHECK(*completed - *taken == 2);
+        *taken += 2;
+    }
+}
+
 static void do_nothing(int signal) {}
 
 static void handled(void) {
@@ -338,6 +444,9 @@ int main(int argc, char **argv) {
     else if (!strcmp(argv[1], "attached")) attached();
     else if (!strcmp(argv[1], "batches")) batches();
     else if (!strcmp(argv[1], "traced")) traced();
+    else if (!strcmp(argv[1], "held")) held();
+    else if (!strcmp(argv[1], "marks")) marks();
+    else if (!strcmp(argv[1], "rings")) rings();
     else if (!strcmp(argv[1], "handled")) handled();
     else if (!strcmp(argv[1], "stream")) stream();
     else {

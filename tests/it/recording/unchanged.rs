@@ -1,16 +1,19 @@
 //! A program behaves under the timer as it does alone.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use wperf_testkit::compile;
 
 use super::rig::{Rig, Running, eventually};
 
+fn calls() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/recording/calls.c")
+}
+
 fn rig_with_calls() -> Option<Rig> {
     let rig = Rig::without_perf_event()?;
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/recording/calls.c");
-    compile("gcc", &source, &["-O1", "-pthread"], &rig.path("calls"))?;
+    compile("gcc", &calls(), &["-O1", "-pthread"], &rig.path("calls"))?;
     Some(rig)
 }
 
@@ -63,6 +66,27 @@ fn batches_of_messages_and_splices_are_whole() {
 #[test]
 fn a_program_can_trace_itself_as_leak_sanitizer_does() {
     assert_unchanged("traced");
+}
+
+#[test]
+fn leak_sanitizer_can_stop_a_waiting_thread() {
+    let Some(rig) = Rig::without_perf_event() else { return };
+    for flags in [&["-fsanitize=address"][..], &["-fsanitize=address", "-static-libasan"]] {
+        let Some(_) = compile("gcc", &calls(), flags, &rig.path("calls")) else { return };
+        let mut command = rig.wperf("record -q --exit-code -e cpu-timer -F 100 -- ./calls held");
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{flags:?}: {output:?}");
+    }
+}
+
+#[test]
+fn reads_reach_their_low_water_mark() {
+    assert_unchanged("marks");
+}
+
+#[test]
+fn a_ring_waits_for_its_completions_and_no_longer() {
+    assert_unchanged("rings");
 }
 
 #[test]

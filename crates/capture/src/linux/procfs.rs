@@ -5,7 +5,7 @@ use std::fs;
 use std::ops::Add;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use wperf_profile::IndexSort;
 
@@ -185,6 +185,15 @@ impl Status {
     pub fn tracer(&self) -> Option<u32> {
         self.word("TracerPid:")?.parse().ok().filter(|&tid| tid != 0)
     }
+}
+
+/// The latest that a process can have started, in nanoseconds since 1970.
+pub fn start_time(pid: u32) -> Option<u64> {
+    let uptime = fs::read_to_string("/proc/uptime").ok()?;
+    let now = SystemTime::UNIX_EPOCH.elapsed().ok()?;
+    let uptime = Duration::try_from_secs_f64(uptime.split(' ').next()?.parse().ok()?).ok()?;
+    let since_boot = (stat(pid)?.started + 1) * sys::clock_tick().as_nanos() as u64;
+    Some(now.checked_sub(uptime)?.as_nanos() as u64 + since_boot)
 }
 
 /// The process that a thread belongs to.

@@ -42,15 +42,33 @@ pub fn netlink(protocol: i32) -> io::Result<File> {
 pub fn private_tracefs() -> io::Result<File> {
     const CLOEXEC: u32 = 1;
     const CREATE: u32 = 6;
-    // SAFETY: it is given only the results of calls that make a descriptor, which nothing else owns.
-    let own = |fd: libc::c_long| check(fd).map(|fd| unsafe { File::from_raw_fd(fd as i32) });
-    // SAFETY: the name ends in a NUL.
-    let context = own(unsafe { libc::syscall(libc::SYS_fsopen, c"tracefs".as_ptr(), CLOEXEC) })?;
+    // SAFETY: the name ends in a NUL, and the call makes a descriptor.
+    let context = unsafe { own(libc::syscall(libc::SYS_fsopen, c"tracefs".as_ptr(), CLOEXEC)) }?;
     let (fd, none) = (context.as_raw_fd(), std::ptr::null::<u8>());
     // SAFETY: this command takes no key and no value.
     check(unsafe { libc::syscall(libc::SYS_fsconfig, fd, CREATE, none, none, 0) })?;
-    // SAFETY: the call takes no pointers.
-    own(unsafe { libc::syscall(libc::SYS_fsmount, fd, CLOEXEC, 0) })
+    // SAFETY: the call takes no pointers, and makes a descriptor.
+    unsafe { own(libc::syscall(libc::SYS_fsmount, fd, CLOEXEC, 0)) }
+}
+
+/// The `SO_RCVLOWAT` of a socket that the process `pid` has open.
+pub fn low_water_mark(pid: u32, fd: i32) -> io::Result<u64> {
+    // SAFETY: the call takes no pointers, and makes a descriptor.
+    let process = unsafe { own(libc::syscall(libc::SYS_pidfd_open, pid, 0)) }?;
+    // SAFETY: likewise.
+    let socket = unsafe { own(libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), fd, 0)) }?;
+    let (mut bytes, mut len) = (0u32, size_of::<u32>() as libc::socklen_t);
+    let (fd, value) = (socket.as_raw_fd(), (&raw mut bytes).cast());
+    // SAFETY: `value` and `len` describe `bytes`.
+    check(unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, &mut len) })?;
+    Ok(bytes.into())
+}
+
+/// # Safety
+/// `result` must be that of a call that makes a descriptor, so that nothing else owns it.
+unsafe fn own(result: libc::c_long) -> io::Result<File> {
+    // SAFETY: the caller vouches for it.
+    check(result).map(|fd| unsafe { File::from_raw_fd(fd as i32) })
 }
 
 /// A short extended attribute of the file at `path`.

@@ -222,7 +222,13 @@ fn why_none(event: &Event, request: &Request, run: &Run, times: Option<Times>) -
         (Rate::Period(period @ 2..), _) => {
             format!("it occurred fewer than {period} times; give a shorter period, as in EVENT:N")
         }
-        (_, WeightUnit::Nanoseconds) => "nothing ran that this user may measure".into(),
+        (_, WeightUnit::Nanoseconds) if times.is_none() => {
+            "nothing ran that this user may measure".into()
+        }
+        (_, WeightUnit::Nanoseconds) => {
+            "the program's own code ran only between samples, or as another user; give it more work"
+                .into()
+        }
         _ => "it never occurred, or its counter does not work, as in many virtual machines; \
               `-e cpu-clock` needs no counter"
             .into(),

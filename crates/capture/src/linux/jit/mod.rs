@@ -20,7 +20,6 @@ use self::hotspot::MapRequest;
 use self::options::Options;
 pub use self::options::{class_path, environment, has_all_lines, is_read};
 use self::process::Process;
-pub use self::process::start_time;
 use super::module_files::open_regular;
 use super::{procfs, sys};
 use crate::sampling::Request;

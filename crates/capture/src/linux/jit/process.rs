@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use super::dotnet;
 use super::hotspot::MapRequest;
 use crate::linux::module_files::open_regular;
-use crate::linux::{procfs, sys};
+use crate::linux::procfs;
 
 #[derive(Default)]
 pub struct Process {
@@ -42,7 +42,8 @@ impl Process {
         }
         let place = |path: &str| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
         (self.pid, self.inner_pid) = (pid, procfs::inner_pid(pid).unwrap_or(pid));
-        self.started = start_time(pid).map(|it| SystemTime::UNIX_EPOCH + Duration::from_nanos(it));
+        self.started =
+            procfs::start_time(pid).map(|it| SystemTime::UNIX_EPOCH + Duration::from_nanos(it));
         if place(&format!("/proc/{pid}/root/tmp")).is_some_and(|its| Some(its) != place("/tmp")) {
             self.root = format!("/proc/{pid}/root");
         }
@@ -80,13 +81,4 @@ impl Process {
             }
         }
     }
-}
-
-/// The latest that a process can have started, in nanoseconds since 1970.
-pub fn start_time(pid: u32) -> Option<u64> {
-    let uptime = fs::read_to_string("/proc/uptime").ok()?;
-    let now = SystemTime::UNIX_EPOCH.elapsed().ok()?;
-    let uptime = Duration::try_from_secs_f64(uptime.split(' ').next()?.parse().ok()?).ok()?;
-    let since_boot = (procfs::stat(pid)?.started + 1) * sys::clock_tick().as_nanos() as u64;
-    Some(now.checked_sub(uptime)?.as_nanos() as u64 + since_boot)
 }

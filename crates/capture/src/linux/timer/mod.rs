@@ -10,6 +10,7 @@
 //! a system call, and `affinity` keeps stops from drifting to system calls.
 
 mod affinity;
+mod io_uring;
 mod jitter;
 mod managed;
 mod overflows;
@@ -17,9 +18,11 @@ mod process;
 mod ptrace;
 pub mod reason;
 mod registers;
+mod remainder;
 mod replay;
 mod restart;
 mod sampler;
+mod sanitizer;
 mod syscall;
 mod thread;
 mod timeout;

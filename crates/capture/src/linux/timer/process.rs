@@ -177,9 +177,14 @@ fn is_stream_socket(tid: u32, path: &str, inode: u64) -> bool {
     }
 }
 
+/// What /proc says of an open file. It is empty if the file is no longer open.
+pub fn fd_info(tid: u32, fd: u64) -> String {
+    fs::read_to_string(format!("/proc/{tid}/fdinfo/{}", fd as u32)).unwrap_or_default()
+}
+
 /// Whether a file has `O_NONBLOCK`, or is no longer open.
 pub fn is_nonblocking(tid: u32, fd: u64) -> bool {
-    let info = fs::read_to_string(format!("/proc/{tid}/fdinfo/{}", fd as u32)).unwrap_or_default();
+    let info = fd_info(tid, fd);
     let flags = info.lines().find_map(|line| line.strip_prefix("flags:"));
     let flags = flags.and_then(|octal| i32::from_str_radix(octal.trim(), 8).ok());
     flags.is_none_or(|flags| flags & libc::O_NONBLOCK != 0)

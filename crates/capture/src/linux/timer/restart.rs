@@ -9,10 +9,11 @@ use std::time::Instant;
 
 use wperf_profile::Arch;
 
+use super::io_uring;
 use super::process::Memory;
 use super::ptrace::{self, Event};
 use super::registers::{RegisterFile, SYSCALL_INSTRUCTION, Syscall};
-use super::syscall::Remainder;
+use super::remainder::Remainder;
 use super::thread::{self, Signals};
 use super::timeout::Timeout;
 
@@ -37,7 +38,7 @@ pub enum Repair {
 pub fn is_cut_short(tid: u32, call: &Syscall, result: i64, memory: &Memory) -> bool {
     match result {
         EINTR => !NEVER_REPEATED.contains(&call.number),
-        1.. => call.remainder(result as u64, memory).is_some() && call.moves_all(tid),
+        1.. => call.remainder(tid, result as u64, memory).is_some(),
         _ => false,
     }
 }
@@ -161,17 +162,18 @@ impl Restart {
     ) -> Option<Self> {
         let done = u64::try_from(file.result()).ok();
         // Most calls are whole or have only just begun, which is cheap to see.
-        match done {
-            Some(done) => _ = file.system_call().remainder(done, memory)?,
-            None => _ = began?,
+        if !done.map_or(began.is_some(), |done| file.system_call().may_be_short(done, memory)) {
+            return None;
         }
         let call = whole_call(tid, file, memory)?;
-        let timeout = call.timeout(tid, memory).unwrap_or(Timeout::Never);
         let progress = match done {
-            Some(done) if call.moves_all(tid) => Some((done, call.remainder(done, memory)?)),
-            None if timeout != Timeout::Never => None,
-            _ => return None,
+            Some(done) => Some((done, call.remainder(tid, done, memory)?)),
+            None => None,
         };
+        let timeout = call.timeout(tid, memory).unwrap_or(Timeout::Never);
+        if progress.is_none() && timeout == Timeout::Never {
+            return None;
+        }
         let mut restart = Self {
             original: file.clone(),
             call,
@@ -222,6 +224,12 @@ impl Restart {
         self.is_in_call && !self.is_over && !self.needs_tracer()
     }
 
+    /// Whether the thread must be woken to look for its data. TCP wakes a reader only for as many
+    /// bytes as the low-water mark, and some of those have been read.
+    pub fn needs_waking(&self) -> bool {
+        self.is_in_call && matches!(self.progress, Some((_, Remainder::LowWater(_))))
+    }
+
     /// When the call would have timed out, unless it is ending already.
     pub fn deadline(&self) -> Option<Instant> {
         match self.timeout {
@@ -254,13 +262,22 @@ impl Restart {
             let answer = (result == 0).then(|| Timeout::of_timeval(memory, self.scratch()));
             self.timeout = answer.unwrap_or(Timeout::Never);
         } else if result != EINTR && !RESTART_RESULTS.contains(&result) {
-            let Some((done, remainder)) = self.progress.as_mut().filter(|_| result > 0) else {
-                return Some(self.count().unwrap_or(result));
-            };
-            *done += result as u64;
-            needs_timeout = !remainder.advance(result as u64);
-            if self.call.number == libc::SYS_sendmmsg {
-                self.is_over |= self.call.remainder(*done, memory).is_none();
+            match (&mut self.progress, result) {
+                (Some((done, Remainder::Transfer(left) | Remainder::LowWater(left))), 1..) => {
+                    *done += result as u64;
+                    needs_timeout = !left.advance(result as u64);
+                    if self.call.number == libc::SYS_sendmmsg {
+                        self.is_over |= !self.call.may_be_short(*done, memory);
+                    }
+                }
+                // A ring that polls returns at once when it has nothing in flight.
+                (Some((_, Remainder::Completion(wait))), 0) => {
+                    match io_uring::next_wait(tid, &self.call).filter(|next| next != wait) {
+                        Some(next) => *wait = next,
+                        None => self.is_over = true,
+                    }
+                }
+                _ => return Some(self.count().unwrap_or(result)),
             }
         }
         self.is_over |= self.deadline().is_some_and(|deadline| deadline <= Instant::now());

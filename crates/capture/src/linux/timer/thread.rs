@@ -5,11 +5,11 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::registers::Syscall;
-use crate::linux::procfs::{self, Stat, Status};
-use crate::linux::{jit, sys};
+use crate::linux::procfs::{Stat, Status};
+use crate::linux::sys;
 
 /// A thread's files in /proc.
 pub struct ThreadFiles {
@@ -92,20 +92,8 @@ pub fn is_signal_target(pid: u32, tid: u32, stat: &Stat) -> bool {
     stat.threads > 1 && (pid == tid || !children(pid, tid).is_ok_and(|list| list.is_empty()))
 }
 
-/// Whether a process may be about to trace itself, which fails if we trace it. LeakSanitizer does so
-/// at exit, from a new child that sends no signal when it ends.
-pub fn is_tracing_itself(pid: u32) -> bool {
-    const TIME_TO_ATTACH: Duration = Duration::from_secs(1);
-    let helper_age = || {
-        let child = children(pid, pid).ok()?.split_ascii_whitespace().next_back()?.parse().ok()?;
-        procfs::stat(child).filter(|it| it.exit_signal == Some(0) && !it.has_exited())?;
-        let started = SystemTime::UNIX_EPOCH + Duration::from_nanos(jit::start_time(child)?);
-        Some(started.elapsed().unwrap_or_default())
-    };
-    helper_age().is_some_and(|age| age < TIME_TO_ATTACH)
-}
-
-fn children(pid: u32, tid: u32) -> io::Result<String> {
+/// The IDs of the children that a thread has made.
+pub fn children(pid: u32, tid: u32) -> io::Result<String> {
     std::fs::read_to_string(format!("/proc/{pid}/task/{tid}/children"))
 }
 

@@ -5,6 +5,7 @@
 use std::ffi::{c_int, c_long};
 use std::time::Duration;
 
+use super::io_uring;
 use super::process::{FileKind, Memory};
 use super::registers::Syscall;
 use super::syscall::{EPOLL_WAITS, SYS_SENDFILE};
@@ -32,7 +33,8 @@ impl Timeout {
         }
     }
 
-    fn of_timespec(memory: &Memory, address: u64) -> Self {
+    /// That of a `timespec`, if there is one.
+    pub fn of_timespec(memory: &Memory, address: u64) -> Self {
         match memory.words(address, 2)[..] {
             [seconds, nanos] if address != 0 => Self::After(
                 Duration::from_secs(seconds).saturating_add(Duration::from_nanos(nanos)),
@@ -68,7 +70,7 @@ impl Syscall {
             libc::SYS_rt_sigtimedwait => timespec(2),
             libc::SYS_epoll_pwait2 | libc::SYS_semtimedop => timespec(3),
             libc::SYS_io_getevents => timespec(4),
-            libc::SYS_io_uring_enter => self.io_uring_timeout(memory),
+            libc::SYS_io_uring_enter => io_uring::timeout(self, memory),
             libc::SYS_read
             | libc::SYS_readv
             | libc::SYS_recvfrom
@@ -87,21 +89,6 @@ impl Syscall {
                 .filter(|&timeout| timeout != Timeout::Never)
                 .or_else(|| on_file(0, libc::SO_RCVTIMEO)),
             _ => None,
-        }
-    }
-
-    /// A call that has submitted requests returns their number whatever ends its wait, and its
-    /// callers wait again.
-    fn io_uring_timeout(&self, memory: &Memory) -> Option<Timeout> {
-        const EXT_ARG: u64 = 1 << 3;
-        const ABS_TIMER: u64 = 1 << 5;
-        const EXT_ARG_REG: u64 = 1 << 6;
-        let [_, to_submit, _, flags, argument, _] = self.arguments;
-        match flags & (EXT_ARG | ABS_TIMER | EXT_ARG_REG) {
-            _ if to_submit as u32 != 0 || flags & EXT_ARG_REG != 0 => None,
-            // The third word of an `io_uring_getevents_arg` points to the timeout.
-            EXT_ARG => Some(Timeout::of_timespec(memory, *memory.words(argument, 3).get(2)?)),
-            _ => Some(Timeout::Never),
         }
     }
 

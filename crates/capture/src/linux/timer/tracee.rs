@@ -109,7 +109,10 @@ impl Tracee {
         let &Stop { tid, event, file, memory, .. } = stop;
         if let Some(restart) = &mut self.restart {
             let Some(file) = restart.step(tid, event, memory) else { return true };
-            *returned = (file.result() > 0).then(|| return_point(&file));
+            // An io_uring's calls all return alike, and its queue shows which are over.
+            let is_transfer =
+                file.result() > 0 && file.system_call().number != libc::SYS_io_uring_enter;
+            *returned = is_transfer.then(|| return_point(&file));
             self.restart = None;
             return is_kept;
         }

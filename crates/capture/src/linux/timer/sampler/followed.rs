@@ -1,5 +1,6 @@
 //! What the sampler remembers of a thread.
 
+use std::cell::OnceCell;
 use std::time::Instant;
 
 use wperf_profile::unwind::Registers;
@@ -8,6 +9,7 @@ use super::activity::Accounted;
 use crate::linux::procfs::Stat;
 use crate::linux::timer::overflows::CpuClock;
 use crate::linux::timer::registers::RegisterFile;
+use crate::linux::timer::sanitizer;
 use crate::linux::timer::thread::{Schedstat, ThreadFiles, Wait, is_signal_target};
 
 /// What is known of a thread between ticks.
@@ -34,6 +36,8 @@ pub struct Thread {
     /// How many other threads its process has.
     pub(super) siblings: u64,
     pub(super) is_signal_target: bool,
+    /// Whether its program looks for leaks at exit.
+    pub(super) has_leak_check: OnceCell<bool>,
     /// How many of its next stops are to be made from its own core, as it makes system calls.
     pub(super) local_stops: u32,
     /// The wait of its last sample, and the most timeslices that it can have had while still there.
@@ -100,6 +104,11 @@ impl Thread {
     /// See [`crate::linux::timer::thread::is_signal_target`].
     pub fn is_signal_target(&self) -> bool {
         self.is_signal_target
+    }
+
+    /// See [`sanitizer::has_leak_check`].
+    pub fn has_leak_check(&self) -> bool {
+        *self.has_leak_check.get_or_init(|| sanitizer::has_leak_check(self.pid))
     }
 
     /// Whether it is where it was last seen.

@@ -4,6 +4,7 @@ mod activity;
 mod followed;
 mod untraced;
 
+use std::cell::OnceCell;
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
@@ -109,6 +110,7 @@ impl<'a> ThreadSampler<'a> {
             has_moved: after.is_some(),
             siblings: 0,
             is_signal_target: false,
+            has_leak_check: OnceCell::new(),
             local_stops: FIRST_LOCAL_STOPS,
             sampled_wait: None,
             stopped_wait: None,
@@ -155,6 +157,7 @@ impl<'a> ThreadSampler<'a> {
             // An exec renames the thread.
             self.mappings.entry(thread.pid).or_default().expire();
             self.objects.forget(thread.pid);
+            thread.has_leak_check.take();
             thread.name.clone_from(&stat.name);
             let Thread { pid, tid, .. } = *thread;
             self.sender.send(Message::Named { pid, tid, name: stat.name.clone() }, 0);

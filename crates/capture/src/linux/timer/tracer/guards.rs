@@ -120,6 +120,10 @@ impl Tracer<'_> {
         for _ in 0..GUARD_ROUNDS {
             let Some(Followed { thread, guard, .. }) = self.threads.get_mut(&target) else { break };
             let Some(count) = thread.count_threads().filter(|&it| it != guarded) else { break };
+            // A guard lasts as long as its wait, which may be past that check.
+            if thread.has_leak_check() {
+                break;
+            }
             let has_grown = std::mem::replace(&mut guard.guarded_threads, count) < count;
             let known = self.threads.values().filter(|it| it.thread.pid() == pid).count();
             if count != known as u64 {

@@ -15,7 +15,7 @@ use super::process::Memory;
 use super::ptrace::{self, Event};
 use super::registers::RegisterFile;
 use super::sampler::{Next, Thread, ThreadSampler};
-use super::thread;
+use super::sanitizer;
 use super::tracee::{ReturnPoint, Stop, Tracee};
 use crate::linux::procfs::{self, Status};
 use crate::linux::{Subject, sys};
@@ -89,6 +89,11 @@ impl<'a> Tracer<'a> {
                 std::thread::sleep(jittered(SETTLING_TIME));
             }
             tids.into_iter().for_each(|tid| self.visit(tid));
+        }
+        for (&tid, tracee) in &self.traced {
+            if tracee.restart.as_ref().is_some_and(|restart| restart.needs_waking()) {
+                let _ = ptrace::interrupt(tid);
+            }
         }
         self.sampler.end_tick();
     }
@@ -243,7 +248,7 @@ impl<'a> Tracer<'a> {
 }
 
 fn seize(pid: u32, tid: u32) -> Option<()> {
-    (!thread::is_tracing_itself(pid) && ptrace::seize(tid).is_ok()).then_some(())
+    (!sanitizer::is_tracing_itself(pid) && ptrace::seize(tid).is_ok()).then_some(())
 }
 
 /// Fails if ptrace cannot be used on the process `pid`. It leaves the process alone.
