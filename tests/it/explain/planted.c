@@ -61,7 +61,7 @@ KEEP void churn(void) {
     USE(blocks);
     REPEAT(64) free(blocks[i]);
 }
-static void allocate(void) { FOR_MS(200) REPEAT(200) churn(); }
+static void allocate(void) { FOR_MS(400) REPEAT(200) churn(); }
 
 PART(my_malloc, 9)
 PART(free_energy, 10)
@@ -97,20 +97,22 @@ KEEP void *with_own_lock(void *none) {
 }
 static void own_locks(void) { in_threads(2, with_own_lock); }
 
+// Whether the first thread has taken the lock that the others are to wait for.
+static atomic_int is_held;
 atomic_flag flag = ATOMIC_FLAG_INIT;
 KEEP void *on_flag(void *index) {
-    if (index) usleep(10000);
+    while (index && !is_held) usleep(1000);
     while (atomic_flag_test_and_set(&flag)) {} // spins
-    if (!index) work(150);
+    if (!index) is_held = 1, work(150);
     atomic_flag_clear(&flag);
     return NULL;
 }
 static void spin(void) { in_threads(3, on_flag); }
 
 KEEP void *politely(void *index) {
-    if (index) usleep(10000);
+    while (index && !is_held) usleep(1000);
     while (atomic_flag_test_and_set(&flag)) sched_yield();
-    if (!index) usleep(400000);
+    if (!index) is_held = 1, usleep(400000);
     atomic_flag_clear(&flag);
     return NULL;
 }
@@ -118,9 +120,9 @@ static void yield(void) { in_threads(3, politely); }
 
 pthread_spinlock_t spinlock;
 KEEP void *on_spinlock(void *index) {
-    if (index) usleep(10000);
+    while (index && !is_held) usleep(1000);
     pthread_spin_lock(&spinlock);
-    if (!index) work(150);
+    if (!index) is_held = 1, work(150);
     pthread_spin_unlock(&spinlock);
     return NULL;
 }

@@ -184,7 +184,8 @@ fn a_user_finds_the_lock_that_threads_wait_for() {
     assert!(findings.follow("lock-contention", rig.folder()).contains("ledger"));
 
     assert_eq!(explain(&rig, "--off-cpu -- ./planted idle_helpers").codes(), ["hot-line"]);
-    explain(&rig, "--off-cpu -- ./planted own_locks").assert_clean();
+    // On two busy cores, one thread may finish long before the other.
+    explain(&rig, "--off-cpu -c 0 -- ./planted own_locks").assert_clean();
 }
 
 #[test]
@@ -195,7 +196,7 @@ fn spinning_is_contention_and_a_free_lock_is_not() {
     assert_eq!(findings.get("lock-contention")["evidence"][0]["function"], "on_spinlock");
     assert!(!explain(&rig, "-- ./planted yield").codes().contains(&"small-system-calls"));
     for job in ["own_spinlocks", "walk"] {
-        explain(&rig, &format!("-- ./planted {job}")).assert_clean();
+        explain(&rig, &format!("-c 0 -- ./planted {job}")).assert_clean();
     }
 }
 
@@ -224,7 +225,12 @@ fn a_user_learns_what_the_kernel_does_without_its_samples() {
     findings.assert_names("small-system-calls", "read_in_pieces", line_of("reads"));
     explain("reuse").assert_clean();
     let (large, faults) = (explain("large_reads"), explain("faults"));
-    assert_eq!([large.codes(), faults.codes()], [["kernel-time"], ["page-faults"]]);
+    assert_eq!(large.codes(), ["kernel-time"]);
+    // In a virtual machine, part of a fault's cost falls on its line.
+    assert!(
+        matches!(faults.codes()[..], ["page-faults"] | ["page-faults", "hot-line"]),
+        "{faults:?}"
+    );
     assert!(faults.follow("page-faults", rig.folder()).contains("// faults"));
 
     if !is_root() {

@@ -105,8 +105,13 @@ impl Stacks {
 
     #[track_caller]
     pub fn assert_three_to_one(&self, three: &[&str], one: &[&str]) {
+        self.assert_three_to_one_within(3.0, three, one);
+    }
+
+    #[track_caller]
+    pub fn assert_three_to_one_within(&self, points: f64, three: &[&str], one: &[&str]) {
         let [three, one] = [three, one].map(|it| self.weight(it));
         let share = 100.0 * three / (three + one);
-        assert!((share - 75.0).abs() <= 3.0, "{share:.1}% in\n{}", self.0);
+        assert!((share - 75.0).abs() <= points, "{share:.1}% in\n{}", self.0);
     }
 }

@@ -29,7 +29,7 @@ fn a_killed_recorder_leaves_its_samples_and_no_target() {
 fn a_full_disk_ends_the_run_and_keeps_what_was_written() {
     let Some(rig) = Rig::new() else { return };
     // A limit on the size of files fails a write partway, just as a full disk does.
-    let limited = ["sh", "-c", "trap '' XFSZ; ulimit -f 8; exec \"$@\"", "sh"];
+    let limited = ["sh", "-c", "trap '' XFSZ; ulimit -f 32; exec \"$@\"", "sh"];
     let line = "record -- ./workload announce=ready spin=50000";
     let error = failure(&mut rig.wperf_through(&limited, line));
     assert!(

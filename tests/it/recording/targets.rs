@@ -13,7 +13,7 @@ fn threads_forks_and_execs_are_followed() {
     let Some(rig) = Rig::new() else { return };
     rig.build("other", &["-DSPIN=after_exec", "-no-pie"]);
     for event in ["cpu-clock", "wall-clock"] {
-        let jobs = "spin=80 thread=80 child=80 exec ./other spin=80";
+        let jobs = "spin=250 thread=250 child=250 exec ./other spin=250";
         let report = rig.record(&format!("-e {event} -- ./workload {jobs}"));
         report.assert_has(&["spin:workload", "in_thread", "in_child", "after_exec"]);
         let recording = rig.recording();
@@ -100,7 +100,7 @@ fn a_delay_leaves_the_start_unmeasured() {
 fn an_attached_process_is_sampled_in_old_and_new_threads_and_left_alone() {
     for event in ["cpu-clock", "wall-clock"] {
         let Some(rig) = Rig::new() else { return };
-        let jobs = "background=50000 announce=ready await=go child=50 announce=done await=end";
+        let jobs = "background=50000 announce=ready await=go child=300 announce=done await=end";
         let target = rig.start_workload(jobs);
         let line = format!("sample --json -e {event} --pid {}", target.pid());
         let recorder = Running::start(&mut rig.wperf(&line));

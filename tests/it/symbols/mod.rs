@@ -54,9 +54,10 @@ fn stacks_pass_through_signal_handlers_and_threads_have_roots() {
     run(record(folder.path(), "-g").args(["./app", "signal"]));
     assert!(share_below(folder.path(), "interrupted") > 90.0);
     run(record(folder.path(), "-g").args(["./app", "thread"]));
-    let report = json(wperf(folder.path()).args(["analyze", "--json"]));
     assert!(share_below(folder.path(), "in_thread") > 90.0);
-    assert!(!report["warnings"].to_string().contains("cut"), "{}", report["warnings"]);
+    let folded = run(wperf(folder.path()).args(["export", "--format", "folded", "-o", "-"]));
+    let is_cut = |stack: &str| stack.contains("[cut stack]") && stack.contains(";in_thread");
+    assert!(!folded.lines().any(is_cut), "{folded}");
 }
 
 #[test]

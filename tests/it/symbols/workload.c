@@ -1,4 +1,4 @@
-// Burns a quarter of a second of CPU time, in the way that its argument names.
+// Burns three quarters of a second of CPU time, in the way that its argument names.
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 static volatile unsigned long sink;
 
 static int has_time(void) {
-    return clock() < CLOCKS_PER_SEC / 4;
+    return clock() < CLOCKS_PER_SEC * 3 / 4;
 }
 
 FUNCTION void burn(void) {

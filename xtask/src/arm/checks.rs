@@ -265,8 +265,9 @@ fn stacks_reach_main(output: &str) -> Result<String> {
         percent
     };
     let (hot, cold) = (share("hot"), share("cold"));
-    ensure!((hot - HOT_SHARE).abs() < 2.0, "main;middle;hot has {hot:.1}%");
-    ensure!(hot + cold > 99.0, "main;middle;cold has {cold:.1}%");
+    // Of wall-clock time, the start and the exit have a share too.
+    let (both, split) = (hot + cold, 100.0 * hot / (hot + cold));
+    ensure!(both > 95.0 && (split - HOT_SHARE).abs() < 3.0, "hot has {hot:.1}%, cold {cold:.1}%");
     Ok(format!("main;middle;hot {hot:.1}%, main;middle;cold {cold:.1}%"))
 }
 

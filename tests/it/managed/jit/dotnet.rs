@@ -47,7 +47,7 @@ fn check(stacks: &Stacks) {
 #[test]
 fn stacks_are_whole_through_precompiled_and_frameless_methods() {
     let Some((rig, dotnet)) = compiled() else { return };
-    for flags in ["", "-e cpu-clock"] {
+    for flags in ["", "-e cpu-clock -F 2000"] {
         run(record(&rig, flags).envs(VARIABLES).arg(&dotnet).args(["Split.dll", "6"]));
         let stacks = rig.stacks("mixed");
         check(&stacks);

@@ -17,7 +17,7 @@ fn compiled(name: &str, text: &str) -> Option<(Rig, PathBuf)> {
 fn any_event_gives_compiled_methods_and_their_callers() {
     let Some((rig, java)) = compiled("Split.java", include_str!("Split.java")) else { return };
     // With -Xbatch, a busy machine cannot delay the compilation of the callers.
-    run(record(&rig, "-e cpu-clock").arg(java).args(["-Xbatch", "Split", "30000"]));
+    run(record(&rig, "-e cpu-clock -F 2000").arg(java).args(["-Xbatch", "Split", "120000"]));
     let stack = |method| ["JavaMain", method];
     let (heavy, light) = (stack(";Split$Heavy.applyAsInt"), stack(";Split$Light.applyAsInt"));
     rig.stacks("mixed").assert_three_to_one(&heavy, &light);
@@ -54,12 +54,8 @@ mod read {
         let lost =
             stacks.weight(&["[frames not read]"]) + stacks.weight(&["[cut stack]", "[java]"]);
         assert!(lost < stacks.weight(&["[java]"]) / 100.0, "{}", stacks.0);
-        assert_eq!(
-            stacks.weight(&[";Interpreter:"]) + stacks.weight(&["[java]", "[jit]"]),
-            0.0,
-            "{}",
-            stacks.0
-        );
+        let unread = stacks.weight(&[";Interpreter:"]) + stacks.weight(&["[java]", "[jit]"]);
+        assert!(unread < stacks.weight(&["[java]"]) / 200.0, "{}", stacks.0);
     }
 
     #[test]

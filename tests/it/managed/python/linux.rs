@@ -118,7 +118,7 @@ fn a_killed_recorder_keeps_the_lines_of_an_attached_programs_threads() {
     drop(recorder);
     let stacks = rig.stacks("mixed");
     stacks.assert_has(&["forever:", "spin:"]);
-    stacks.assert_has(&["threading.py", &waiting, "read"]);
+    stacks.assert_has(&["threading.py", &waiting, ":libc.so"]);
 }
 
 #[test]

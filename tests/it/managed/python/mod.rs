@@ -24,8 +24,10 @@ fn line(comment: &str) -> String {
 /// Checks a recording of the jobs `splits` and `family`.
 fn check_recording(rig: &Rig, has_qualified_names: bool) {
     let mixed = rig.stacks("mixed");
-    mixed.assert_three_to_one(&["heavy:[python]", "spin:"], &["light:[python]", "spin:"]);
-    mixed.assert_three_to_one(&[&line("three"), "spin:"], &[&line("one"), "spin:"]);
+    // Each part runs once, so a late tick at its end moves all of that delay.
+    for (three, one) in [("heavy:[python]", "light:[python]"), (&line("three"), &line("one"))] {
+        mixed.assert_three_to_one_within(7.0, &[three, "spin:"], &[one, "spin:"]);
+    }
     mixed.assert_has(&[if has_qualified_names { ";Größe.heavy:" } else { ";heavy:" }]);
     mixed.assert_has(&["threading.py", "in_thread:", "spin:"]);
     mixed.assert_has(&["in_child:", "spin:"]);

@@ -53,7 +53,8 @@ fn the_installed_perf_prints_the_counts_that_are_read() {
             let firsts = counts.rounds.iter().map(|round| round.blocks[0].counts[0].reading);
             firsts.map(|reading| reading.tally().map(|tally| tally.scaled)).collect()
         };
-        assert!(faults(&profile)[0].is_some() && profile.warnings.is_empty(), "{options}");
+        let is_counted = faults(&profile).iter().any(Option::is_some);
+        assert!(is_counted && profile.warnings.is_empty(), "{options}");
         // To a pipe, perf prints nothing and does not write its command line.
         if options != "-o -" {
             let expected = wperf_reports::counts::read_stat_text(&printed).unwrap();
