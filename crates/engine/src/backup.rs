@@ -12,7 +12,11 @@ use crate::input::Bytes;
 
 /// Whether `path` is one of our recordings or perf's.
 pub fn holds_recording(path: &Path) -> bool {
-    first_bytes(path).is_some_and(|start| format::is_recording(&start) || is_perf_data(&start))
+    first_bytes(path).is_some_and(|start| begins_recording(&start))
+}
+
+fn begins_recording(start: &[u8]) -> bool {
+    format::is_recording(start) || is_perf_data(start)
 }
 
 /// Makes room for a run's recording: the one there becomes `FILE.old`. One that a failed run left
@@ -59,7 +63,7 @@ fn is_free(name: &Path) -> bool {
 }
 
 fn is_other_file(path: &Path) -> bool {
-    first_bytes(path).is_some_and(|start| !start.is_empty()) && !holds_recording(path)
+    first_bytes(path).is_some_and(|start| !start.is_empty() && !begins_recording(&start))
 }
 
 fn rename(path: &Path, backup: PathBuf) -> Result<()> {

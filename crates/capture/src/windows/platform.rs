@@ -159,8 +159,17 @@ pub struct Probe {
     pub registers: Registers,
     /// Whether the system says that it is inside a system call, working or waiting.
     pub in_system_call: bool,
+    /// Whether the system says that it had a core just before.
+    pub had_core: bool,
     /// Its memory, upwards from the stack pointer.
     pub stack: Vec<u8>,
     /// The top of its whole stack, if any of that was copied.
     pub stack_end: u64,
+}
+
+impl Probe {
+    /// Whether it is in a system call, and not working there.
+    pub fn is_waiting(&self) -> bool {
+        self.in_system_call && !self.had_core
+    }
 }

@@ -110,7 +110,9 @@ impl SimulatedProcess {
             }) as _
         };
         let threads =
-            [ThreadState::Busy, ThreadState::Dozing, ThreadState::Asleep].map(thread).into();
+            [ThreadState::Busy, ThreadState::Dozing, ThreadState::Asleep, ThreadState::Calling]
+                .map(thread)
+                .into();
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         Self { id, name, image, workload, threads }
     }
@@ -142,6 +144,8 @@ enum ThreadState {
     Dozing,
     /// Suspended in its own code.
     Asleep,
+    /// Always at work in a system call.
+    Calling,
 }
 
 struct SimulatedThread {
@@ -174,7 +178,8 @@ impl Thread for SimulatedThread {
         let registers = Registers::new(pc, 0);
         Some(Probe {
             registers,
-            in_system_call: self.state == ThreadState::Dozing,
+            in_system_call: matches!(self.state, ThreadState::Dozing | ThreadState::Calling),
+            had_core: matches!(self.state, ThreadState::Busy | ThreadState::Calling),
             ..Probe::default()
         })
     }

@@ -185,6 +185,9 @@ fn the_timer_gives_a_waiting_thread_one_wait_for_the_whole_run() {
     assert_eq!(weights("dozing", EventKind::OffCpu), [999_000_000]);
     assert_eq!(weights("dozing", EventKind::Overflow), [0; 0]);
     assert_eq!(weights("busy", EventKind::Overflow).len(), 999);
-    assert_eq!(profile.thread_spans.len(), 3);
+    // Work in the kernel waits only for its turn on the core, and has no samples.
+    assert!(weights("calling", EventKind::OffCpu) == weights("busy", EventKind::OffCpu));
+    assert_eq!(weights("calling", EventKind::Overflow), [0; 0]);
+    assert_eq!(profile.thread_spans.len(), 4);
     recording.warning("who ended them");
 }

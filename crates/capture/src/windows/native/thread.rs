@@ -12,7 +12,9 @@ use windows_sys::Win32::System::Threading::{
     GetThreadDescription, GetThreadId, ResumeThread, SuspendThread, THREAD_GET_CONTEXT,
     THREAD_QUERY_INFORMATION, THREAD_SET_INFORMATION, THREAD_SUSPEND_RESUME, THREAD_SYNCHRONIZE,
 };
-use windows_sys::Win32::System::WindowsProgramming::QueryThreadCycleTime;
+use windows_sys::Win32::System::WindowsProgramming::{
+    QueryThreadCycleTime, SYSTEM_THREAD_INFORMATION,
+};
 use windows_sys::core::{s, w};
 use wperf_profile::unwind::Registers;
 
@@ -30,6 +32,14 @@ unsafe extern "system" {
         attributes: u32,
         flags: u32,
         next: *mut HANDLE,
+    ) -> NTSTATUS;
+
+    fn NtQueryInformationThread(
+        thread: HANDLE,
+        class: i32,
+        information: *mut c_void,
+        length: u32,
+        returned: *mut u32,
     ) -> NTSTATUS;
 }
 
@@ -64,6 +74,20 @@ impl NativeThread {
         }
         threads.retain(|thread| !thread.handle.ends_within(Duration::ZERO));
         threads
+    }
+
+    /// Whether it is running, where the system tells. Windows 10 does, and Wine does not.
+    fn has_core(&self) -> bool {
+        const THREAD_SYSTEM_THREAD_INFORMATION: i32 = 40;
+        const RUNNING: u32 = 2;
+        let mut found = SYSTEM_THREAD_INFORMATION::default();
+        let (class, length) = (THREAD_SYSTEM_THREAD_INFORMATION, size_of_val(&found) as u32);
+        // SAFETY: the handle is open, and the pointer and the length describe `found`.
+        let status = unsafe {
+            let place = (&raw mut found).cast();
+            NtQueryInformationThread(self.handle.raw(), class, place, length, null_mut())
+        };
+        status >= 0 && found.ThreadState == RUNNING
     }
 
     /// Reads the registers. The kernel stops the thread for this and restarts it, all by itself.
@@ -106,11 +130,14 @@ impl Thread for NativeThread {
     }
 
     fn probe(&self, stack_size: usize, while_held: &mut dyn FnMut(&Probe)) -> Option<Probe> {
+        // Reading its registers takes its core away.
+        let had_core = self.has_core();
+        let context = || Some(Probe { had_core, ..self.context()? });
         if stack_size == 0 {
-            return self.context();
+            return context();
         }
         let _suspension = Suspension::of(&self.handle)?;
-        let mut probe = self.context()?;
+        let mut probe = context()?;
         (probe.stack, probe.stack_end) =
             stack::read(self.process.raw(), probe.registers.sp as usize, stack_size);
         while_held(&probe);

@@ -170,11 +170,11 @@ impl Ticker {
         // are cores, they have taken turns, and share the cores' time by their cycles.
         let took_turns = !self.includes_waiting_threads && probes.len() > self.core_count;
         let all_cycles: f64 = probes.iter().map(|&(.., cycles)| cycles as f64).sum();
-        let running = probes.iter().filter(|(_, (probe, _), _)| !probe.in_system_call).count();
+        let running = probes.iter().filter(|(_, (probe, _), _)| !probe.is_waiting()).count();
         let equal_share = (self.core_count as f64 / running as f64).min(1.0);
         probes.into_iter().map(move |(thread, (probe, managed), cycles)| {
             let share = || (self.core_count as f64 * cycles as f64 / all_cycles).min(1.0);
-            let weight = match self.shares_cores && !probe.in_system_call {
+            let weight = match self.shares_cores && !probe.is_waiting() {
                 true => interval.mul_f64(equal_share),
                 false if took_turns => interval.mul_f64(share()),
                 false => interval,

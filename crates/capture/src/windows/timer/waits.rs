@@ -1,4 +1,5 @@
-//! Waits from the timer's samples. A thread that is in a system call is taken to be waiting.
+//! Waits from the timer's samples. A thread that is in a system call with no core is taken to be
+//! waiting.
 
 use std::io;
 
@@ -38,7 +39,7 @@ impl ThreadWaits {
             let name = found.map_or("", |(module, _)| tracker.profile.modules[module].name());
             ["ntdll.dll", "win32u.dll"].iter().any(|stubs| name.eq_ignore_ascii_case(stubs))
         };
-        let is_waiting = probe.in_system_call || !self.knows_calls && is_in_call_stub();
+        let is_waiting = probe.is_waiting() || !self.knows_calls && is_in_call_stub();
         let first = (time.saturating_sub(sample.weight), None);
         let (seen, place) = self.last.entry(task.tid).or_insert(first);
         let interval = time.saturating_sub(std::mem::replace(seen, time));
@@ -52,7 +53,9 @@ impl ThreadWaits {
         let wait = is_waiting.then_some((WaitKind::Unknown, ""));
         let tick = Tick { on_cpu, runnable: interval - on_cpu, was_waiting, wait };
         tick.emit(&RawSample { weight: interval, ..*sample }, tracker)?;
-        if is_waiting { Ok(()) } else { tracker.apply(TraceEvent::Sample(sample)) }
+        // The samples leave out time in the kernel.
+        let is_in_own_code = !is_waiting && !probe.in_system_call;
+        if is_in_own_code { tracker.apply(TraceEvent::Sample(sample)) } else { Ok(()) }
     }
 
     /// Ends a thread as of its last sample.
