@@ -51,12 +51,16 @@ pub fn private_tracefs() -> io::Result<File> {
     unsafe { own(libc::syscall(libc::SYS_fsmount, fd, CLOEXEC, 0)) }
 }
 
-/// The `SO_RCVLOWAT` of a socket that the process `pid` has open.
-pub fn low_water_mark(pid: u32, fd: i32) -> io::Result<u64> {
+/// A file that the process `pid` has open.
+pub fn file_of(pid: u32, fd: i32) -> io::Result<File> {
     // SAFETY: the call takes no pointers, and makes a descriptor.
     let process = unsafe { own(libc::syscall(libc::SYS_pidfd_open, pid, 0)) }?;
     // SAFETY: likewise.
-    let socket = unsafe { own(libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), fd, 0)) }?;
+    unsafe { own(libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), fd, 0)) }
+}
+
+/// The `SO_RCVLOWAT` of a socket.
+pub fn low_water_mark(socket: &File) -> io::Result<u64> {
     let (mut bytes, mut len) = (0u32, size_of::<u32>() as libc::socklen_t);
     let (fd, value) = (socket.as_raw_fd(), (&raw mut bytes).cast());
     // SAFETY: `value` and `len` describe `bytes`.

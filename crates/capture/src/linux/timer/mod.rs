@@ -141,7 +141,7 @@ impl TimerSampler {
                 return Ok((subject.outcome(ending), Vec::new()));
             }
         }
-        let sampler = ThreadSampler::new(request, sender, *clock, *period, subject.began());
+        let sampler = ThreadSampler::new(request, sender, *clock, *period, subject);
         let tracer = Tracer::new(sampler, subject, launched);
         let deadline = request.timeout.map(|timeout| subject.began() + timeout);
         let mut ticks = TickLoop { subject, tracer, alarm };

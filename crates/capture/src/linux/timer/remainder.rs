@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 use std::ffi::c_int;
+use std::os::fd::AsFd;
+use std::time::Duration;
 
 use super::io_uring;
 use super::process::{self, FileKind, Memory};
@@ -32,14 +34,18 @@ impl Syscall {
         Some(Remainder::LowWater(transfer.receiving(missing)))
     }
 
-    /// The least number of bytes that it waits for, if it is a blocking read of a stream socket.
+    /// The least number of bytes that it waits for, if it is a blocking read of a stream socket that
+    /// has not ended, failed or come to urgent data.
     fn low_water_mark(&self, tid: u32) -> Option<u64> {
         use libc::{SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg};
         let fd = self.arguments[0];
         let waits = [SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg].contains(&self.number)
             && FileKind::of(tid, fd) == FileKind::Stream
             && !process::is_nonblocking(tid, fd);
-        waits.then(|| sys::low_water_mark(procfs::process_of(tid)?, fd as c_int).ok())?
+        let socket = waits.then(|| sys::file_of(procfs::process_of(tid)?, fd as c_int).ok())??;
+        let events = libc::POLLRDHUP | libc::POLLPRI;
+        let ends = libc::pollfd { events, ..sys::readable(socket.as_fd()) };
+        sys::low_water_mark(&socket).ok().filter(|_| !sys::poll(&mut [ends], Duration::ZERO))
     }
 
     /// What is left of its bytes, messages or events after it has moved `done` of them.

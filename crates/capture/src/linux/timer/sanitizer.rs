@@ -1,7 +1,7 @@
 //! Programs that stop their own threads with ptrace, as LeakSanitizer does to look for leaks at exit.
 //! It cannot stop a thread that we trace, and then takes what that thread holds for leaked.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
 use object::{Object, ObjectSection, ReadCache};
@@ -9,8 +9,18 @@ use object::{Object, ObjectSection, ReadCache};
 use super::thread;
 use crate::linux::procfs;
 
-/// Whether the program of the process `pid` has LeakSanitizer, alone or in AddressSanitizer.
+/// Whether the process `pid` will look for leaks.
 pub fn has_leak_check(pid: u32) -> bool {
+    let is_turned_off = || {
+        let variables = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        let variables = String::from_utf8_lossy(&variables);
+        ["detect_leaks=0", "detect_leaks=false"].iter().any(|option| variables.contains(option))
+    };
+    has_leak_sanitizer(pid) && !is_turned_off()
+}
+
+/// Whether its program has LeakSanitizer, alone or in AddressSanitizer.
+fn has_leak_sanitizer(pid: u32) -> bool {
     let Ok(file) = File::open(format!("/proc/{pid}/exe")) else { return false };
     let cache = ReadCache::new(file);
     let Ok(program) = object::File::parse(&cache) else { return false };

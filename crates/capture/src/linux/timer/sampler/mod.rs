@@ -23,12 +23,12 @@ use super::replay::{Callers, Message, SampleHeader, ThreadState};
 use super::syscall::StopCost;
 use super::thread::{Schedstat, ThreadFiles, Wait};
 use crate::linux::pipeline::MessageSender;
-use crate::linux::sys;
+use crate::linux::{Subject, sys};
 use crate::sampling::{CallGraph, Request};
 
 /// A thread that is exiting cannot be read either, so fewer failures than this are not reported.
 const REPORTED_MISSES: u32 = 3;
-/// How many stops are made from a thread's own core: at first, and after one that met a system call.
+/// How many stops are made from a thread's own core: at first, and after one in the kernel.
 const FIRST_LOCAL_STOPS: u32 = 8;
 const LOCAL_STOPS: u32 = 200;
 /// The bytes of a stack that hold the nearest callers of a system call, and its timeout.
@@ -50,6 +50,7 @@ pub struct ThreadSampler<'a> {
     /// Nanoseconds between samples.
     period: u64,
     began: Instant,
+    target: Option<u32>,
     mappings: FxHashMap<u32, Mappings>,
     /// The nanoseconds of each thread that could not be read.
     missed: FxHashMap<u32, u64>,
@@ -65,7 +66,7 @@ impl<'a> ThreadSampler<'a> {
         sender: &'a MessageSender<Message>,
         clock: Clock,
         period: u64,
-        began: Instant,
+        subject: &Subject,
     ) -> Self {
         let (mappings, missed, objects, managed, clock_refused) = Default::default();
         Self {
@@ -73,7 +74,8 @@ impl<'a> ThreadSampler<'a> {
             sender,
             clock,
             period,
-            began,
+            began: subject.began(),
+            target: subject.pid(),
             mappings,
             missed,
             objects,
@@ -135,8 +137,9 @@ impl<'a> ThreadSampler<'a> {
         if previous.is_some() {
             (thread.moved, thread.has_moved) = (Instant::now(), true);
         }
-        // This would otherwise be done while the thread is stopped.
-        if thread.has_samples {
+        // This would otherwise be done while the thread is stopped. The target's mappings say which
+        // is the program, even if only its children work.
+        if thread.has_samples || Some(thread.tid) == self.target {
             self.update_mappings(thread, None);
         }
         let stat = match thread.files.stat() {
@@ -291,7 +294,10 @@ impl<'a> ThreadSampler<'a> {
         let [system, tick] = [stat.own.system, sys::clock_tick()].map(|it| it.as_nanos() as u64);
         let has_faulted = std::mem::replace(&mut thread.faults, stat.faults) != stat.faults;
         if in_call || has_faulted && memory.may_be_retrying(file) {
-            let most = system + tick;
+            // Stops from another core drift to page faults as they do to calls.
+            thread.local_stops = LOCAL_STOPS;
+            // That figure is itself a count of ticks, with the error of one.
+            let most = system + tick + (system / tick).isqrt() * tick / 2;
             let left_out =
                 (cpu_time - thread.accounted).min(most.saturating_sub(thread.kernel_time));
             thread.kernel_time += left_out;

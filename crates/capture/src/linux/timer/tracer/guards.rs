@@ -120,7 +120,7 @@ impl Tracer<'_> {
         for _ in 0..GUARD_ROUNDS {
             let Some(Followed { thread, guard, .. }) = self.threads.get_mut(&target) else { break };
             let Some(count) = thread.count_threads().filter(|&it| it != guarded) else { break };
-            // A guard lasts as long as its wait, which may be past that check.
+            // A guard lasts as long as its wait, and would still be there at the exit.
             if thread.has_leak_check() {
                 break;
             }

@@ -217,7 +217,7 @@ impl<'a> Tracer<'a> {
         self.traced.values().all(Tracee::is_settled)
     }
 
-    /// Whether any transfer is still being finished.
+    /// Whether any transfer, or wait for an io_uring, is still being finished.
     pub fn has_transfers(&self) -> bool {
         self.traced.values().flat_map(|it| &it.restart).any(|it| it.needs_tracer())
     }
