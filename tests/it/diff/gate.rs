@@ -134,6 +134,19 @@ fn an_incomplete_run_on_either_side_is_named_and_cannot_pass() {
 }
 
 #[test]
+fn a_file_that_merges_runs_has_the_cost_of_one() {
+    let folder = scratch();
+    let folder = folder.path();
+    save_runs(&folder.join("runs"), |it| it.profile.run.outcome.ending = Some(Ending::Exited(0)));
+    wperf_testkit::run(wperf(folder).args("export runs --format wperf -o merged.data".split(' ')));
+    let comparison =
+        crate::support::json(wperf(folder).args(["diff", "--json", "merged.data", "runs"]));
+    let growth = comparison["events"][0]["total"]["change_percent"].as_f64().unwrap();
+    assert!(growth.abs() < 0.01, "{comparison:#}");
+    assert_eq!(comparison["elapsed"]["before"], comparison["elapsed"]["after"]);
+}
+
+#[test]
 fn runs_that_all_met_a_time_limit_are_compared_by_cost_and_cannot_pass() {
     let edit = |story: &mut Story| story.profile.run.outcome.ending = Some(Ending::Timeout);
     let runs = |load| [1, 2, 3, 4].map(|seed| Run { seed, load, edit, ..BASE });

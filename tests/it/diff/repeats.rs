@@ -8,6 +8,7 @@ use std::process::Command;
 use wperf_testkit::{run, scratch};
 
 use super::gate::gate;
+use crate::recording::rig::eventually;
 use crate::support::{failure, json, wperf};
 
 fn repeat(folder: &Path, command: &str, data: &str, script: &str) -> Command {
@@ -52,6 +53,38 @@ fn the_one_run_that_crashed_is_named() {
         assert_eq!(output.status.code(), Some(128 + 9), "{output:?}");
         let (status, _, messages) = gate(folder.path(), "base", "branch");
         let named = "cannot judge: branch/3.data: the target was killed by signal 9";
+        assert!(status == 4 && messages.contains(named), "{messages}");
+    }
+}
+
+#[test]
+fn a_run_in_which_wperf_was_killed_is_named() {
+    for command in ["record", "stat"] {
+        let folder = scratch();
+        run(&mut repeat(folder.path(), command, "base", ":"));
+        let hangs_once = "echo >> count; [ $(wc -l < count) != 3 ] || exec sleep 60";
+        let mut recorder = repeat(folder.path(), command, "branch", hangs_once).spawn().unwrap();
+        let third = folder.path().join("branch/3.data");
+        eventually("the third run", || fs::metadata(&third).ok().filter(|it| it.len() > 200));
+        recorder.kill().unwrap();
+        recorder.wait().unwrap();
+        let (status, _, messages) = gate(folder.path(), "base", "branch");
+        assert!(status == 4 && messages.contains("cannot judge: branch/3.data"), "{messages}");
+    }
+}
+
+#[test]
+fn a_crash_that_perf_stat_reports_is_named() {
+    let (Some(perf), folder) = (wperf_testkit::program("perf"), scratch()) else { return };
+    for format in ["--no-big-num", "-x,"] {
+        for (file, script) in [("good", ":"), ("crashed", "kill -SEGV $$")] {
+            let words = ["stat", format, "-e", "task-clock:u", "--", "sh", "-c", script];
+            let printed =
+                Command::new(&perf).args(words).env("LC_ALL", "C").output().unwrap().stderr;
+            fs::write(folder.path().join(file), printed).unwrap();
+        }
+        let (status, _, messages) = gate(folder.path(), "good", "crashed");
+        let named = "cannot judge: crashed: the target was killed by signal 11";
         assert!(status == 4 && messages.contains(named), "{messages}");
     }
 }

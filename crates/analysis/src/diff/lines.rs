@@ -1,5 +1,6 @@
 //! A function's lines in one run, and whether they can be paired with another run's.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
@@ -8,6 +9,7 @@ use wperf_profile::symbols::{Code, CodeBlock, SourceHash};
 use wperf_profile::text::file_name;
 
 use super::result::LineDiff;
+use super::totals::PerRun;
 use crate::{Cost, FunctionCost, FunctionId, Line, Names};
 
 /// A file's name without its folder, and a line's distance from the start of its function. Neither
@@ -20,6 +22,8 @@ pub type CodeLines = FxHashMap<FunctionId, BTreeSet<LineKey>>;
 #[derive(Debug, Default)]
 pub struct FunctionLines {
     pub sampled: FxHashMap<LineKey, SampledLine>,
+    /// The key of each line by its file and number.
+    numbered: OnceCell<FxHashMap<LineKey, LineKey>>,
     /// Whether there is no declaration to count them from, as in an imported report.
     pub lacks_start: bool,
     /// The lines that have code, or none if they are not known.
@@ -48,13 +52,22 @@ impl FunctionLines {
             let sampled = SampledLine {
                 path: line.file.path.clone(),
                 number: line.number,
-                cost: each.cost,
+                cost: PerRun::of(names.profile()).cost(each.cost),
                 file_hash: line.file.hash.clone().filter(|hash| *hash != SourceHash::Outdated),
             };
             lines.lacks_start = function.declared.is_none();
             lines.add(line_key(line, function.declared), sampled);
         }
         lines
+    }
+
+    /// The line that has this file and number. All must have been added.
+    pub fn by_number(&self, key: &LineKey) -> Option<&SampledLine> {
+        let keys = self.numbered.get_or_init(|| {
+            let lines = self.sampled.iter();
+            lines.map(|(key, line)| ((key.0.clone(), line.number.into()), key.clone())).collect()
+        });
+        self.sampled.get(keys.get(key)?)
     }
 
     pub fn absorb(&mut self, other: Self) {

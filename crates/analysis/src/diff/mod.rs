@@ -56,7 +56,8 @@ pub fn compare(
     // A program that only waits has no samples, and still has an elapsed time.
     let only_waited =
         elapsed.is_some() && runs().all(|run| !run.events.is_empty() && run.sample_count() == 0);
-    if events.is_empty() && counts.is_empty() && !only_waited {
+    // A run that was killed may have no figures, and must still be named.
+    if events.is_empty() && counts.is_empty() && !only_waited && comparable != Comparable::Nothing {
         return Err(NothingInCommon { before: contents(before), after: contents(after) });
     }
     let mut mismatches = Vec::new();

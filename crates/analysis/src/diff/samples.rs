@@ -230,11 +230,8 @@ impl<'s> Sides<'s> {
             (key.0.clone(), if by_number { line.number.into() } else { key.1 })
         };
         let find = |run: &'s Sampled, key: &LineKey| {
-            let lines = &run.functions.get(symbol)?.lines.sampled;
-            match by_number {
-                true => lines.iter().find(|&each| key_of(each) == *key).map(|(_, line)| line),
-                false => lines.get(key),
-            }
+            let lines = &run.functions.get(symbol)?.lines;
+            if by_number { lines.by_number(key) } else { lines.sampled.get(key) }
         };
         let keys: BTreeSet<_> = runs.iter().flat_map(|run| &run.sampled).map(key_of).collect();
         (keys.iter())

@@ -7,7 +7,7 @@ use wperf_profile::{EventKind, WeightUnit};
 use super::completion::Completion;
 use super::lines::{self, CodeLines, FunctionLines};
 use super::symbols::{StableSymbols, suffix};
-use super::totals::{self, Counted};
+use super::totals::{self, Counted, PerRun};
 use crate::{CallTree, Cost, EventTally, FunctionTable, Names, Tally};
 
 /// One run, with its code named in terms that survive a rebuild.
@@ -130,12 +130,13 @@ fn sampled(
     code_lines: &CodeLines,
     tally: &EventTally,
 ) -> Sampled {
+    let per_run = PerRun::of(names.profile());
     let mut functions = Functions::default();
     for row in FunctionTable::new(names, tally).rows {
         let function = SampledFunction {
             suffix: suffix(names, names.function(row.function).module),
             is_unknown: names.function(row.function).is_unknown,
-            cost: row.cost,
+            cost: per_run.cost(row.cost),
             lines: FunctionLines::new(names, &row, code_lines),
         };
         add(&mut functions, stable.of(names, row.function), function);
@@ -148,10 +149,17 @@ fn sampled(
             Some(function) => stable.of(names, function),
             None => names.symbol(None).into(),
         });
-        (node.parent, index, node.total.weight)
+        (node.parent, index, per_run.cost(node.total).weight)
     });
     let nodes = nodes.collect();
     let (event, symbols) = (&names.profile().events[tally.event], symbols.into_values().collect());
     let is_exact = event.kind == EventKind::OffCpu;
-    Sampled { unit: event.unit, is_exact, total: tally.total, functions, nodes, symbols }
+    Sampled {
+        unit: event.unit,
+        is_exact,
+        total: per_run.cost(tally.total),
+        functions,
+        nodes,
+        symbols,
+    }
 }

@@ -5,6 +5,7 @@ use wperf_profile::Profile;
 use wperf_profile::counts::{Counts, Round, Series};
 
 use super::noise::Mean;
+use crate::Cost;
 
 /// What one file says of one event.
 #[derive(Debug)]
@@ -13,6 +14,21 @@ pub enum Counted {
     Runs(Vec<f64>),
     /// Another tool's mean of several runs.
     Mean(Mean),
+}
+
+/// Turns a sum over the runs that a file merges into their mean, so that it compares with one run.
+#[derive(Clone, Copy)]
+pub struct PerRun(u64);
+
+impl PerRun {
+    pub fn of(profile: &Profile) -> Self {
+        Self(1 + profile.other_runs.len() as u64)
+    }
+
+    /// It keeps the number of samples, on which the noise of that mean depends.
+    pub fn cost(self, sum: Cost) -> Cost {
+        Cost { weight: sum.weight.div_ceil(self.0), ..sum }
+    }
 }
 
 /// The events that were counted in every round. Timelines are summed.
@@ -57,8 +73,7 @@ fn total(round: &Round, event: usize) -> Option<(f64, Option<f64>)> {
     })
 }
 
-/// The elapsed time in milliseconds, if the file states it. A merged file's runs are summed, as
-/// their samples are.
+/// The elapsed time in milliseconds, if the file states it.
 pub fn elapsed(profile: &Profile) -> Option<Counted> {
     let milliseconds = |nanoseconds: u64| (nanoseconds > 0).then(|| nanoseconds as f64 / 1e6);
     let counts = profile.counts.as_ref().filter(|_| profile.holds_only_counts());
@@ -73,7 +88,7 @@ pub fn elapsed(profile: &Profile) -> Option<Counted> {
         }
         _ => {
             let times = profile.runs().map(|run| milliseconds(run.outcome.wall_time?));
-            Counted::Runs(vec![times.sum::<Option<f64>>()?])
+            Counted::Runs(times.collect::<Option<_>>()?)
         }
     })
 }

@@ -37,7 +37,7 @@ pub enum MeasureError {
     Sink(#[from] io::Error),
 }
 
-/// Counts into `profile`, and shows it to `sink` after each round and each pause.
+/// Counts into `profile`, and shows it to `sink` at the start, and after each round and pause.
 pub fn measure(
     session: &mut dyn Session,
     schedule: Schedule,
@@ -130,9 +130,14 @@ impl Measuring<'_> {
         self.finish(ending, nanoseconds(began - first))
     }
 
-    fn start(&mut self) -> Result<Instant, BackendError> {
+    fn start(&mut self) -> Result<Instant, MeasureError> {
         self.session.start(self.stop)?;
-        Ok(self.session.began().unwrap_or_else(Instant::now))
+        let began = self.session.began().unwrap_or_else(Instant::now);
+        // So that a run that is killed leaves a file that says so.
+        if self.origin.is_none() {
+            self.sink.accept(self.profile, &[])?;
+        }
+        Ok(began)
     }
 
     /// Gives `None` if the deadline comes before any other end.

@@ -185,7 +185,9 @@ struct Sink<'a> {
 impl SampleSink for Sink<'_> {
     fn accept(&mut self, profile: &Profile, _: &[Sample]) -> io::Result<()> {
         self.file.iter_mut().try_for_each(|file| file.accept(profile, &[]))?;
-        (self.on_change)(profile);
+        if profile.counts.as_ref().is_some_and(|counts| !counts.rounds.is_empty()) {
+            (self.on_change)(profile);
+        }
         Ok(())
     }
 }

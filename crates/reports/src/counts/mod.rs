@@ -11,6 +11,7 @@ mod number;
 mod perf_csv;
 mod perf_json;
 mod perf_text;
+mod signal;
 mod simpleperf;
 mod table;
 mod windowsperf;
@@ -43,5 +44,7 @@ pub fn read_stat_text(text: &str) -> Result<Profile, Error> {
     if memchr::memchr_iter(table::line_end(text) as u8, text.as_bytes()).count() > MAX_LINES {
         return Err(Error::TooManyLines);
     }
-    model::profile(parse_stat_text(text))
+    let mut profile = model::profile(parse_stat_text(text))?;
+    profile.run.outcome.ending = signal::ending(text, profile.run.command.first().map(|it| &**it));
+    Ok(profile)
 }

@@ -49,7 +49,7 @@ fn looks_like_row(fields: &[&str], separator: char) -> bool {
 
 fn read_row(fields: &[&str], separator: char) -> Option<Row> {
     let mut fields = Fields { fields: fields.iter().copied().peekable(), separator };
-    let mut row = Row { time: fields.take(number::timestamp), ..Row::default() };
+    let mut row = Row { time: fields.timestamp(), ..Row::default() };
     row.place = fields.take(Aggregate::from_label).unwrap_or_default();
     if let Aggregate::Cpus { count, .. } = &mut row.place {
         *count = fields.take(|cpus| cpus.parse().ok());
@@ -80,6 +80,15 @@ impl<'a, I: Iterator<Item = &'a str> + Clone> Fields<I> {
         let value = read(self.fields.peek()?)?;
         self.next();
         Some(value)
+    }
+
+    /// The end of an interval. If it has lost its last zeroes, the count after it gives it away.
+    fn timestamp(&mut self) -> Option<f64> {
+        let is_followed = self.fields.clone().nth(1).is_some_and(|next| {
+            number::count(next).is_some() || Aggregate::from_label(next).is_some()
+        });
+        let shortened = |time: &str| number::decimal(time).filter(|_| time.contains('.'));
+        self.take(if is_followed { shortened } else { number::timestamp })
     }
 
     /// A number that no other number follows, so that digits after it are its fraction.
@@ -116,11 +125,26 @@ impl<'a, I: Iterator<Item = &'a str> + Clone> Fields<I> {
             row.spread = Some(number::percent(&self.number()?)?);
         }
         number::count(self.next()?)?;
-        let running = self.number()?;
-        // The two decimals tell perf's rows from other tables of numbers, and a whole from a cut one.
-        let has_decimals = running.rsplit_once(['.', ',']).is_some_and(|(_, end)| end.len() == 2);
-        row.running = Some(number::decimal(&running).filter(|&n| has_decimals && n <= 100.0)?);
+        // A spreadsheet drops the zeroes of a fraction. Else the two decimals tell perf's rows from
+        // other tables of numbers, and a whole from a cut one.
+        let has_decimals =
+            |text: &String| text.rsplit_once(['.', ',']).is_some_and(|(_, end)| end.len() == 2);
+        let running = match self.is_before_last_comment() {
+            true => self.next()?.into(),
+            false => self.number().filter(has_decimals)?,
+        };
+        row.running = Some(number::decimal(&running).filter(|&percent| percent <= 100.0)?);
         Some(())
+    }
+
+    /// Whether all that follows the next field is a comment of two fields, which may be empty.
+    fn is_before_last_comment(&self) -> bool {
+        let mut rest = self.fields.clone().skip(1);
+        let is_comment = rest.next().zip(rest.next()).is_some_and(|(value, unit)| match value {
+            "" => unit.is_empty(),
+            _ => number::decimal(value).is_some() && !unit.is_empty() && !number::is_digits(unit),
+        });
+        is_comment && rest.all(str::is_empty)
     }
 
     fn comment(&mut self) -> Option<Comment> {

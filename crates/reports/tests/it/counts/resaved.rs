@@ -24,6 +24,18 @@ fn quoting_every_field_changes_nothing() {
 }
 
 #[test]
+fn a_spreadsheet_may_drop_the_zeroes_of_fractions() {
+    let plain = "1.000153700,96.90,msec,task-clock,96903197,100.00,0.990,CPUs utilized\n\
+                 1.000153700,48,,page-faults,96903197,50.00,10.000,/sec\n\
+                 1.000153700,7,,cs,96903197,57.30,,\n";
+    let saved = "1.0001537,96.9,msec,task-clock,96903197,100,0.99,CPUs utilized\n\
+                 1.0001537,48,,page-faults,96903197,50,10,/sec\n\
+                 1.0001537,7,,cs,96903197,57.3,,\n";
+    let profile = read_stat_text(saved).unwrap();
+    assert_eq!((profile.counts, profile.warnings), (Some(counts(plain)), vec![]));
+}
+
+#[test]
 fn a_run_in_another_encoding_is_refused_and_not_lost() {
     let run = "5,,cs,1,100.00,,\r\n6,,cycles,1,100.00,,\r\n";
     let utf16: String = run.chars().flat_map(|c| [c, '\0']).collect();
