@@ -5,18 +5,20 @@ use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use wperf_formats::perf::file::is_perf_data;
+use wperf_formats::recognize::{Kind, recognize};
 use wperf_profile::format;
 
 use crate::error::{Error, Result};
 use crate::input::Bytes;
 
-/// Whether `path` is one of our recordings or perf's.
+/// Whether `path` is a recording by any tool, which unlike a report cannot be made again.
 pub fn holds_recording(path: &Path) -> bool {
-    first_bytes(path).is_some_and(|start| begins_recording(&start))
-}
-
-fn begins_recording(start: &[u8]) -> bool {
-    format::is_recording(start) || is_perf_data(start)
+    // Opening a pipe would wait for its writer.
+    let bytes = path.is_file().then(|| Bytes::open(path).ok()).flatten();
+    bytes.is_some_and(|bytes| match recognize(&bytes) {
+        Kind::Recording | Kind::PerfData | Kind::Etl | Kind::EtlArchive | Kind::BareSpe => true,
+        Kind::WindowsPerf | Kind::StatText | Kind::Other(_) => false,
+    })
 }
 
 /// Makes room for a run's recording: the one there becomes `FILE.old`. One that a failed run left
@@ -63,7 +65,9 @@ fn is_free(name: &Path) -> bool {
 }
 
 fn is_other_file(path: &Path) -> bool {
-    first_bytes(path).is_some_and(|start| !start.is_empty() && !begins_recording(&start))
+    first_bytes(path).is_some_and(|start| {
+        !(start.is_empty() || format::is_recording(&start) || is_perf_data(&start))
+    })
 }
 
 fn rename(path: &Path, backup: PathBuf) -> Result<()> {

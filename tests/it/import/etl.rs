@@ -114,3 +114,14 @@ fn a_system_wide_trace_begins_with_its_processes_and_exports_whole() {
     assert_eq!(of_module.values().sum::<u64>(), 315);
     assert!(output("analyze trace.data --view processes").contains("MsMpEng.exe\""));
 }
+
+#[test]
+fn no_report_is_written_over_a_trace() {
+    let folder = scratch();
+    for name in write_every_kind(folder.path()) {
+        let trace = fs::read(folder.path().join(name)).unwrap();
+        let error = crate::support::failure(wperf(folder.path()).args(["list", "-o", name]));
+        assert!(error.contains("is a recording"), "{name}: {error}");
+        assert!(fs::read(folder.path().join(name)).unwrap() == trace);
+    }
+}
