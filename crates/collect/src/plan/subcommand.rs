@@ -63,14 +63,18 @@ impl Subcommand {
         let flags_at = (record_at.unwrap_or(0) + 1).min(words.len());
         let records = record_at.is_some();
         // Such as `stat report`, or `stat sleep 1`.
-        let has_operand = flags_at == 1 && command.second_word().is_some();
+        let options = options(tool, command, &words);
+        let has_operand = flags_at == 1
+            && command
+                .second_word()
+                .is_some_and(|word| options.get(1).is_some_and(|it| it == word));
         let measures = records
             || ["stat", "trace", "top"].contains(&&*name)
                 && command.second_word() != Some("report");
-        let has_args =
-            !command.args.is_empty() || has_operand || words.iter().any(|word| word == "--");
+        let has_program_args = !command.args.is_empty() && options.len() == words.len();
+        let has_args = has_program_args || has_operand || words.iter().any(|word| word == "--");
 
-        let flags = Flags::of(&words);
+        let flags = Flags::of(&options);
         let (names_cpus, names_tasks) = flags.scope(tool, &name);
         let attaches = ["stat", "record", "sample", "trace", "mem", "c2c"].contains(&&*name);
         let takes_control = tool == Tool::Perf
@@ -79,7 +83,7 @@ impl Subcommand {
             && !flags.has(&["-D", "--delay", "--control", "-r", "--repeat"], &name)
             && !has_args;
         let only_prints = flags.has(&["-h", "--help", "--dry-run", "--print-hw-counter"], &name);
-        let live_options = live_options(&words).filter(|_| tool == Tool::Perf && !measures);
+        let live_options = live_options(&options).filter(|_| tool == Tool::Perf && !measures);
         let is_always_system = SYSTEM_RECORDERS.contains(&&*name)
             || ["top", "iostat"].contains(&&*name) && !names_tasks;
         let scope = if !(measures || live_options.is_some()) || only_prints {
@@ -88,8 +92,8 @@ impl Subcommand {
             Scope::AlwaysSystem
         } else if names_cpus || names_tasks {
             Scope::Named
-        } else if !command.args.is_empty()
-            || has_program(tool, &name, live_options.unwrap_or(&words[flags_at..]))
+        } else if has_program_args
+            || has_program(tool, &name, live_options.unwrap_or(&options[flags_at..]))
         {
             Scope::Program
         } else {
@@ -128,6 +132,20 @@ impl Subcommand {
             appends,
         }
     }
+}
+
+/// The `words` of a command as its tool takes them. With no `--` before them, its args may be more
+/// flags. To wperf, `sleep` is a flag.
+fn options(tool: Tool, command: &Command, words: &[String]) -> Vec<String> {
+    let are_flags = command.end_of_options.as_deref() == Some("")
+        && command.args.first().is_some_and(|word| word.starts_with('-'));
+    let mut options = [words, if are_flags { &command.args } else { &[] }].concat();
+    for word in options.iter_mut().take_while(|word| *word != "--") {
+        if tool == Tool::Wperf && word == "sleep" {
+            "--timeout".clone_into(word);
+        }
+    }
+    options
 }
 
 /// The index of the word that makes this a recording command.
@@ -283,6 +301,21 @@ mod tests {
         {
             assert_eq!(scope(line), Scope::None, "{line}");
         }
+    }
+
+    #[test]
+    fn flags_that_look_like_a_program_name_nothing_to_measure() {
+        let wperf = |line: &str| Subcommand::of(Tool::Wperf, &line.parse().unwrap());
+        for line in ["stat sleep 1", "stat -e cycles sleep 1"] {
+            assert!(wperf(line).scope == Scope::Unnamed && wperf(line).wants_attaching, "{line}");
+        }
+        assert_eq!(wperf("stat -- sleep 1").scope, Scope::Program);
+        let unmarked = |args: &str| {
+            let command = Command::new(["stat"]).end_of_options("").args(args.split(' '));
+            Subcommand::of(Tool::Perf, &command).scope
+        };
+        let scopes = ["-e cycles", "-e cycles -a", "-e cycles ls", "ls -l"].map(unmarked);
+        assert_eq!(scopes, [Scope::Unnamed, Scope::Named, Scope::Program, Scope::Program]);
     }
 
     #[test]
