@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use wperf_analysis::{Location, Names};
-use wperf_profile::{Module, Operation, Run, Sample, Thread};
+use wperf_profile::{Identity, Module, ModuleId, Operation, Run, Sample, Thread};
 
 use self::Cell::{Number, Text};
 use crate::operations::columns::{COLUMNS, Field};
@@ -28,9 +28,20 @@ impl<'a> Row<'a> {
         Some(&self.names.profile().threads[self.sample.thread?])
     }
 
+    fn module_id(&self) -> ModuleId {
+        self.names.profile().leaf(self.sample.stack).module
+    }
+
     fn module(&self) -> &'a Module {
-        let profile = self.names.profile();
-        &profile.modules[profile.leaf(self.sample.stack).module]
+        &self.names.profile().modules[self.module_id()]
+    }
+
+    /// With no build ID beside it, only its label tells it from another file of its name.
+    fn module_name(&self) -> &'a str {
+        match self.module().identity {
+            Identity::File { .. } => self.names.module_label(self.module_id()),
+            _ => self.module().name(),
+        }
     }
 
     fn operation(&self) -> Option<&'a Operation> {
@@ -90,7 +101,7 @@ const SAMPLE_COLUMNS: &[(&str, Cell)] = &[
     ("thread", Text(|row| text(&row.thread()?.name))),
     ("event", Text(|row| text(&row.names.profile().events[row.sample.event].name))),
     ("weight", Number(|row| Some(row.sample.weight))),
-    ("module", Text(|row| text(row.module().name()))),
+    ("module", Text(|row| text(row.module_name()))),
     ("build_id", Text(|row| row.module().identity.build().map(Cow::Owned))),
     ("function", Text(|row| text(row.names.function(row.location.function).distinct_name()))),
     ("file", Text(|row| text(&row.location.line?.file.path))),
