@@ -103,9 +103,14 @@ fn complete(group: &mut [Namesake<'_>]) {
     let by_address: FxHashMap<_, _> =
         declared.filter_map(|it| Some(((it.build, it.known().address?), it.known()))).collect();
     // GCC gives no signature to a `static` function that it has inlined.
-    let by_line = group.iter().map(Namesake::known);
-    let by_line: FxHashMap<_, _> =
-        by_line.filter_map(|it| Some(((it.file, it.line?), it.signature?))).collect();
+    // The instances of a generic function share a line, and give none.
+    let mut by_line = FxHashMap::default();
+    for Definition { file, line, signature, .. } in group.iter().map(Namesake::known) {
+        if let (Some(line), Some(_)) = (line, signature) {
+            let known = by_line.entry((file, line)).or_insert(signature);
+            known.take_if(|&mut known| Some(known) != signature);
+        }
+    }
     // A clone is `static` even when its original is not.
     let originals = group.iter().filter(|it| !it.is_clone).map(Namesake::known);
     let originals: FxHashSet<_> = originals.map(|it| (it.signature, it.file)).collect();
@@ -114,7 +119,7 @@ fn complete(group: &mut [Namesake<'_>]) {
             (definition.file, definition.line) = (other.file, other.line);
         }
         let at_line = definition.line.and_then(|line| by_line.get(&(definition.file, line)));
-        definition.signature = definition.signature.or(at_line.copied());
+        definition.signature = definition.signature.or(at_line.copied().flatten());
         let has_original = |file| originals.contains(&(definition.signature, file));
         if *is_clone
             && definition.line.is_none()

@@ -55,8 +55,12 @@ pub fn is_this_boot(run: &Run) -> Option<bool> {
 
 /// Whether `time` is clearly after the end of `run`.
 pub fn is_after(run: &Run, time: u64) -> bool {
-    let ended = run.started.zip(run.outcome.wall_time).map(|(at, len)| at.saturating_add(len));
-    ended.is_some_and(|ended| time > ended.saturating_add(SECOND))
+    end_of(run).is_some_and(|ended| time > ended)
+}
+
+/// The latest that `run` can have ended.
+pub fn end_of(run: &Run) -> Option<u64> {
+    Some(run.started?.saturating_add(run.outcome.wall_time?).saturating_add(SECOND))
 }
 
 /// A copy of this process's vDSO.

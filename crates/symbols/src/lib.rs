@@ -26,6 +26,7 @@ mod paths;
 mod pdb;
 mod ranges;
 mod source;
+mod source_check;
 mod symbolize;
 pub mod time;
 mod unwind;

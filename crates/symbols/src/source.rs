@@ -13,6 +13,7 @@ use wperf_profile::text;
 use crate::binary::open_regular;
 use crate::paths;
 use crate::problem;
+use crate::source_check::KnownLines;
 
 /// Six times SQLite's amalgamation.
 const MAX_SIZE: u64 = 64 << 20;
@@ -118,45 +119,24 @@ impl SourceFinder {
 
 /// Takes the hash of a file that the compiler gave none for, unless it was edited after `built`.
 pub fn hash_unless_edited(path: &str, built: Option<u64>) -> Option<SourceHash> {
-    hash_if_compiled(path, built, &[])
+    hash_if_compiled(path, built, &KnownLines::default())
 }
 
-/// The same, given some of the lines that have code. Copying or linking a binary makes it newer
-/// than an edit that it lacks, and those lines then miss their statements.
+/// The same, and only if the file fits what is `known` of its lines.
 pub(crate) fn hash_if_compiled(
     path: &str,
     built: Option<u64>,
-    code_lines: &[u32],
+    known: &KnownLines,
 ) -> Option<SourceHash> {
     let path = paths::local(path).filter(|_| !paths::is_remote(path))?;
     if crate::time::nanoseconds(path.metadata().ok()?.modified())? > built? {
         return Some(SourceHash::Outdated);
     }
     let bytes = read(&path)?;
-    Some(match could_compile_to(&bytes, code_lines) {
+    Some(match known.fit(&path, &text::decode(&bytes)) {
         true => SourceHash::Md5(Md5::digest(bytes).into()),
         false => SourceHash::Outdated,
     })
-}
-
-/// Whether nearly all of `code_lines` are in `text`, and are neither blank nor comments.
-fn could_compile_to(text: &[u8], code_lines: &[u32]) -> bool {
-    /// Compilers misplace a few lines.
-    const MAX_MISPLACED: f64 = 0.05;
-    let lines: Vec<_> = text.split(|&byte| byte == b'\n').collect();
-    let is_code = |line: &[u8]| {
-        let ends_at = memchr::memmem::find(line, b"*/").map(|at| at + 2);
-        let is_comment =
-            line.starts_with(b"//") || line.starts_with(b"/*") && ends_at == Some(line.len());
-        !line.is_empty() && !is_comment
-    };
-    // Code that is of no line is often put on the first.
-    let is_misplaced = |&&number: &&u32| {
-        number > 1 && !lines.get(number as usize - 1).is_some_and(|it| is_code(it.trim_ascii()))
-    };
-    let misplaced = code_lines.iter().filter(is_misplaced).count();
-    // GCC ends a line at a lone carriage return too.
-    lines.len() == 1 || misplaced as f64 <= MAX_MISPLACED * code_lines.len() as f64
 }
 
 fn read(path: &Path) -> Option<Vec<u8>> {
@@ -188,17 +168,4 @@ fn has_hash(bytes: &[u8], hash: &SourceHash) -> bool {
         .iter()
         .map(|ending| lines.join(*ending))
         .any(|saved| matches(&saved) || matches(&[BYTE_ORDER_MARK, &saved].concat()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_blank_lines_and_whole_comments_have_no_code() {
-        let text =
-            b"int f() {\r\n/* 1 */ s += i; /* add */\r\n*p = 0; // c\r\n \r\n/* c */\r\n// c\r\n}";
-        let fitting = (1..=8).filter(|&line| could_compile_to(text, &[line]));
-        assert_eq!(Vec::from_iter(fitting), [1, 2, 3, 7]);
-    }
 }

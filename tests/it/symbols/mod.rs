@@ -61,6 +61,33 @@ fn stacks_pass_through_signal_handlers_and_threads_have_roots() {
 }
 
 #[test]
+fn a_stack_is_cut_where_a_handler_follows_a_call_through_null() {
+    let Some(folder) = built() else { return };
+    run(record(folder.path(), "-g").args(["./app", "null"]));
+    let folded = run(wperf(folder.path()).args(["export", "--format", "folded", "-o", "-"]));
+    let stacks = Vec::from_iter(folded.lines().filter(|stack| stack.contains(";burn")));
+    assert!(
+        !stacks.is_empty() && stacks.iter().all(|it| it.starts_with("[cut stack]")),
+        "{folded}"
+    );
+}
+
+#[test]
+fn a_debug_file_alone_gives_callers() {
+    let (Some(perf), Some(folder)) = (program("perf"), built()) else { return };
+    let script =
+        "gcc -O1 -g -fomit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables \
+            -Wl,--build-id workload.c -o app
+        objcopy --only-keep-debug app kept
+        \"$0\" record -q -N --no-bpf-event -e cpu-clock:u -F 200 --call-graph dwarf -o perf.data ./app
+        rm app";
+    run(Command::new("sh").args(["-ec", script]).arg(perf).current_dir(&folder));
+    let export = "export perf.data --pdb_file kept --format folded -o -";
+    let folded = run(wperf(folder.path()).args(export.split(' ')));
+    assert!(folded.contains(";main;burn "), "{folded}");
+}
+
+#[test]
 fn the_vdso_has_names_and_callers() {
     let Some(folder) = built() else { return };
     run(record(folder.path(), "-g").args(["./app", "clock"]));

@@ -193,3 +193,45 @@ fn rusts_closures_on_one_line_have_a_row_each() {
     let rows = bench.rows("wperf.data");
     assert_eq!(rows.matches("work::main::{").count(), 2, "{rows}");
 }
+
+#[test]
+fn the_instances_of_a_generic_rust_function_have_a_row_each() {
+    let Some(bench) = program("rustc").and(Bench::new()) else { return };
+    let source = "#[inline(never)] fn touch<const PAGES: usize>() {
+            let start = std::hint::black_box(vec![0u8; 1 << 28].leak());
+            for page in 0..PAGES { start[page << 16] = 1; }
+        }
+        fn main() { touch::<3000>(); touch::<4000>(); }";
+    fs::write(bench.0.path().join("work.rs"), source).unwrap();
+    for level in ["full", "line-tables-only"] {
+        bench.shell(&format!("rustc -O -Cdebuginfo={level} work.rs"));
+        bench.record("wperf.data", "./work");
+        let rows = bench.rows("wperf.data");
+        assert!(
+            rows.contains("work::touch<3000> ") && rows.contains("work::touch<4000> "),
+            "{rows}"
+        );
+    }
+}
+
+#[test]
+fn gccs_inlined_lambdas_have_a_row_each() {
+    let Some(bench) = Bench::new() else { return };
+    let lambda = |pages| {
+        format!(
+            "[=]() __attribute__((always_inline)) {{ \
+             for (int page = 0; page < {pages}; page++) start[(page + {pages}) << 16] = 1; }}();\n"
+        )
+    };
+    let source = format!(
+        "#include <sys/mman.h>\nvoid work(volatile char *start) {{\n{}{}}}\n\
+         int main() {{ work((char *)mmap(0, 1 << 28, 3, MAP_PRIVATE | MAP_ANON, -1, 0)); }}",
+        lambda(300),
+        lambda(900)
+    );
+    fs::write(bench.0.path().join("both.cpp"), source).unwrap();
+    bench.shell("g++ -O1 -g both.cpp -o app");
+    bench.record("wperf.data", "./app");
+    let rows = bench.rows("--inlines");
+    assert!(rows.contains("(both.cpp:3)") && rows.contains("(both.cpp:4)"), "{rows}");
+}

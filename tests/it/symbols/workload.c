@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 #define FUNCTION __attribute__((noinline))
 
 static volatile unsigned long sink;
@@ -26,6 +27,17 @@ FUNCTION void interrupted(void) {
     raise(SIGUSR1);
 }
 
+FUNCTION void last_handler(int signal) {
+    burn();
+    _exit(0);
+}
+
+FUNCTION void call_null(void) {
+    void (*volatile nothing)(void) = NULL;
+    signal(SIGSEGV, last_handler);
+    nothing();
+}
+
 FUNCTION void *in_thread(void *unused) {
     burn();
     return NULL;
@@ -42,6 +54,7 @@ int main(int count, char **arguments) {
     const char *way = count > 1 ? arguments[1] : "";
     pthread_t thread;
     if (!strcmp(way, "signal")) interrupted();
+    else if (!strcmp(way, "null")) call_null();
     else if (!strcmp(way, "clock")) read_clock();
     else if (!strcmp(way, "thread")) pthread_create(&thread, NULL, in_thread, NULL), pthread_join(thread, NULL);
     else burn();

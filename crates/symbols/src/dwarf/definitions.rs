@@ -3,6 +3,7 @@
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
+use wperf_profile::text;
 
 use super::{Dwarf, UnitRef};
 
@@ -19,6 +20,18 @@ impl Dwarf<'_> {
             }
         });
         found.flatten_iter().collect()
+    }
+
+    /// The names of the files that were compiled, without their folders.
+    pub fn sources(&self) -> FxHashSet<String> {
+        fn name(unit: UnitRef<'_, '_>) -> Option<String> {
+            Some(text::file_name(&unit.name?.to_string_lossy()).to_owned())
+        }
+        let names = self.main.with_code().filter_map(|index| {
+            let unit = self.main.unit(index).ok()?;
+            name(unit).or_else(|| self.split.with_unit(unit, name).ok()?)
+        });
+        names.collect()
     }
 }
 

@@ -10,12 +10,12 @@ use wperf_profile::{IndexSort, StatedAddress, text};
 use super::Dwarf;
 use super::unit::UnitRanges;
 use crate::lines::Tables;
-use crate::names::folding;
+use crate::names::{Names, folding};
 use crate::ranges::{Extent, RangeMap, extent, overlapping};
 
 impl Dwarf<'_> {
-    /// The shared functions at `addresses`, which are sorted.
-    pub fn folded(&self, addresses: &[u64]) -> RangeMap<Function> {
+    /// The shared functions at `addresses`, which are sorted. `symbols` may know of more sharers.
+    pub fn folded(&self, addresses: &[u64], symbols: &dyn Names) -> RangeMap<Function> {
         let wanted: Vec<_> = addresses.iter().map(|&address| extent(address, 1)).collect();
         let mut ranges = self.main.address_ranges();
         ranges
@@ -28,7 +28,15 @@ impl Dwarf<'_> {
         });
         let shared = repeated(found.collect()).filter_map(|(range, numbers)| {
             let address = Some(StatedAddress(range.start));
-            Some((range, Function { address, ..shared(&numbers, &tables)? }))
+            let mut functions = Some(distinct(&numbers, &tables)).filter(|all| all.len() > 1)?;
+            let kept = symbols.symbol(range.start).map(|symbol| symbol.function);
+            let kept = kept.map(|it| if it.folded.is_empty() { vec![it.name] } else { it.folded });
+            for name in kept.into_iter().flatten() {
+                if !functions.iter().any(|it| name.split('.').next() == Some(&it.name)) {
+                    functions.push(Function { name, ..Function::default() });
+                }
+            }
+            Some((range, Function { address, ..folding::shared_by_several(&functions)? }))
         });
         RangeMap::new(shared.collect())
     }
@@ -43,8 +51,8 @@ fn repeated<T>(entries: Vec<(Extent, T)>) -> impl Iterator<Item = (Extent, Vec<T
     values.into_iter().filter(|(_, all)| all.len() > 1).map(|((start, end), all)| (start..end, all))
 }
 
-/// The function that stands for those with these numbers, unless they are copies of one.
-fn shared(numbers: &[u32], tables: &Tables) -> Option<Function> {
+/// The functions with these numbers, in order and without their copies.
+fn distinct(numbers: &[u32], tables: &Tables) -> Vec<Function> {
     let described = numbers.iter().map(|&number| {
         let function = tables.functions.get(number);
         // Each unit describes the inline functions of C++ that it uses, and those have a signature.
@@ -55,5 +63,5 @@ fn shared(numbers: &[u32], tables: &Tables) -> Option<Function> {
     let mut functions = Vec::from_iter(described.filter(|function| !function.name.is_empty()));
     functions.index_sort_by_key(|it| (it.name.clone(), it.signature.clone(), it.unit.clone()));
     functions.dedup();
-    folding::shared_by_several(&functions)
+    functions
 }

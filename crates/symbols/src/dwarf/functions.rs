@@ -67,18 +67,29 @@ impl<'u> Entry<'u> {
         Some(Self { unit, files: unit, file, offset: offset.to_unit_offset(&unit.header)? })
     }
 
-    /// The function that this entry describes.
+    /// The function that this entry describes. If `is_inlined`, all the instances of one of Rust's
+    /// generic functions are alike: there are very many, and their names are long.
     pub fn function(
         self,
         dwarf: &'u Dwarf<'_>,
         files: &mut Files<'_>,
         scopes: &mut Scopes,
+        is_inlined: bool,
     ) -> Function {
         let mut description = Description::default();
         let mut next = Some(self);
         for _ in 0..MAX_LINKS {
             let Some(entry) = next else { break };
             next = entry.add_to(&mut description).and_then(|link| entry.follow(dwarf, link));
+        }
+        // GCC gives the line of a lambda only to its class.
+        if let (None, Some((name, entry))) = (description.line, description.name)
+            && name.starts_with(b"operator()")
+            && let Some(offset) = scopes.parent(entry.unit, entry.offset)
+        {
+            let mut class = Description::default();
+            Self { offset, ..entry }.add_to(&mut class);
+            (description.file, description.line) = (class.file, class.line);
         }
         let qualified = |(name, entry): (Slice<'_>, Entry<'_>)| {
             scopes.prefix(entry.unit, entry.offset) + &name.to_string_lossy()
@@ -89,7 +100,11 @@ impl<'u> Entry<'u> {
             .file
             .zip(description.line)
             .and_then(|((unit, file), line)| files.line(unit, file, line));
-        Function { declared, ..crate::demangle(&name.unwrap_or_default()) }
+        let mut function = Function { declared, ..crate::demangle(&name.unwrap_or_default()) };
+        if let Some((own, _)) = description.name.filter(|_| !is_inlined) {
+            function.signature = crate::demangle::instance(&function, &own.to_string_lossy());
+        }
+        function
     }
 
     /// Returns the link to the next entry.

@@ -107,11 +107,6 @@ impl<'a> Dwarf<'a> {
         results.collect()
     }
 
-    /// Whether any unit describes the code at `address`.
-    pub fn covers(&self, address: u64) -> bool {
-        self.index.get(address).is_some()
-    }
-
     fn is_optimized(&self, unit: usize) -> Option<bool> {
         fn by_producer(unit: UnitRef<'_, '_>) -> Option<bool> {
             let producer = unit.entries().next_dfs().ok()??.attr_value(gimli::DW_AT_producer)?;

@@ -15,12 +15,17 @@ const MAX_DEPTH: usize = 64;
 pub struct Scopes(FxHashMap<usize, RangeMap<UnitOffset>>);
 
 impl Scopes {
-    /// Such as `geo::Shape::`, for the entry at `offset`. Empty in other languages.
-    pub fn prefix(&mut self, unit: UnitRef<'_, '_>, offset: UnitOffset) -> String {
+    /// The scope of the entry at `offset`.
+    pub fn parent(&mut self, unit: UnitRef<'_, '_>, offset: UnitOffset) -> Option<UnitOffset> {
         let parents = self.0.entry(std::ptr::from_ref(unit.unit).addr());
         let parents = parents.or_insert_with(|| read_parents(unit).unwrap_or_default());
-        let parent = |child: &UnitOffset| Some(parents.get(child.0 as u64)?.1);
-        let scopes = std::iter::successors(parent(&offset), parent).take(MAX_DEPTH);
+        Some(parents.get(offset.0 as u64)?.1)
+    }
+
+    /// Such as `geo::Shape::`, for the entry at `offset`. Empty in other languages.
+    pub fn prefix(&mut self, unit: UnitRef<'_, '_>, offset: UnitOffset) -> String {
+        let first = self.parent(unit, offset);
+        let scopes = std::iter::successors(first, |&it| self.parent(unit, it)).take(MAX_DEPTH);
         let names = scopes.filter_map(|scope| {
             let scope = unit.entry(scope).ok()?;
             match scope.attr_value(gimli::DW_AT_name).and_then(|it| unit.attr_string(it).ok()) {

@@ -7,7 +7,7 @@ use object::elf::STV_DEFAULT;
 use object::{Object, ObjectSymbol, SymbolFlags, SymbolKind};
 use rustc_hash::FxHashSet;
 use wperf_profile::symbols::Function;
-use wperf_profile::{Arch, IndexSort, StatedAddress};
+use wperf_profile::{Arch, IndexSort, StatedAddress, text};
 
 use super::bounds::FunctionBounds;
 use super::folding::{self, MAX_FOLDED};
@@ -20,6 +20,7 @@ const MAX_NAME_SHARING: usize = 8;
 
 /// The functions in a symbol table.
 pub struct SymbolTable<'a> {
+    source: &'a Binary,
     /// By address, and then by rank.
     entries: Vec<Entry<'a>>,
     /// The index of the entry that is shown for each address.
@@ -36,7 +37,7 @@ pub struct SymbolTable<'a> {
 struct Defined<'a> {
     names: FxHashSet<&'a [u8]>,
     /// Whether any other name is an alias, and not a function from an object that it lacks.
-    is_complete: bool,
+    rest_are_aliases: bool,
 }
 
 struct Entry<'a> {
@@ -67,17 +68,16 @@ impl<'a> SymbolTable<'a> {
             let exported = read(own.dynamic_symbols(), binary, &code);
             entries.extend(exported.into_iter().filter(|entry| !known.contains(&entry.start)));
         }
-        // A mark such as `__start_section` would give its name to a function that has lost its own.
-        // Assembly that states no type has no unwind entry either, unlike compiled code.
         let bounds = FunctionBounds::new(binary);
-        let is_mark =
-            |it: &Entry<'_>| it.name.starts_with(b"_") || bounds.around(it.start).is_some();
-        entries.retain(|it| is_complete || it.is_function || it.size > 0 || !is_mark(it));
+        if !is_complete {
+            drop_marks(&mut entries, &bounds);
+        }
         entries.sort_unstable_by_key(|entry| (entry.start, entry.rank(), entry.name));
 
         let sized = entries.iter().map(|entry| extent(entry.start, entry.size)).zip(0..);
         let sized = RangeMap::new(sized.collect());
         Self {
+            source,
             labels: labels(&entries, &sized, &code),
             entries,
             sized,
@@ -111,15 +111,11 @@ impl<'a> SymbolTable<'a> {
         doubtful.flat_map(|index| self.names_at(index)).map(Entry::stem).collect()
     }
 
-    /// Takes those of them that the debug information defines, and which addresses it `covers`.
-    pub fn set_defined(&self, names: FxHashSet<&'a [u8]>, covers: impl Fn(u64) -> bool) {
-        // The C runtime's start-up code has no debug information in any program.
-        let is_own = |it: &&Entry<'_>| {
-            it.size > 0 && !it.is_static && (it.is_mangled() || !it.name.starts_with(b"_"))
-        };
-        let is_complete =
-            !self.linker_can_fold || self.entries.iter().filter(is_own).all(|it| covers(it.start));
-        self.defined.get_or_init(|| Defined { names, is_complete });
+    /// Takes those of them that the debug information defines, and the names of its source files.
+    pub fn set_defined(&self, names: FxHashSet<&'a [u8]>, described: &FxHashSet<String>) {
+        let rest_are_aliases = !self.linker_can_fold
+            || own_sources(self.source).iter().all(|&file| described.contains(file));
+        self.defined.get_or_init(|| Defined { names, rest_are_aliases });
     }
 
     fn has_doubts(&self, index: usize) -> bool {
@@ -155,13 +151,11 @@ impl<'a> SymbolTable<'a> {
         let is_defined =
             |entry: &Entry<'_>| defined.is_some_and(|it| it.names.contains(entry.stem()));
         let may_be_folded = self.may_be_folded(index);
-        let is_known = defined.is_some_and(|it| it.is_complete) && all.clone().any(is_defined);
+        let is_known = defined.is_some_and(|it| it.rest_are_aliases) && all.clone().any(is_defined);
         // C++ and Rust have next to no aliases but the variants of a constructor, which read alike.
-        let is_distinct = |entry: &&Entry<'_>| match entry.is_mangled() {
-            _ if is_defined(entry) => true,
-            _ if is_known => false,
-            true => true,
-            false => may_be_folded && !all.clone().any(|other| entry.looks_like_alias(other)),
+        let is_distinct = |entry: &&Entry<'_>| {
+            let is_alias = || !may_be_folded || all.clone().any(|it| entry.looks_like_alias(it));
+            is_defined(entry) || !is_known && (entry.is_mangled() || !is_alias())
         };
         let mut distinct: Vec<_> = all.clone().filter(is_distinct).collect();
         distinct.index_sort_by_key(|entry| (entry.stem(), entry.unit));
@@ -258,6 +252,27 @@ fn read<'a>(
         entries.iter_mut().for_each(|entry| entry.is_static = entry.is_local);
     }
     entries
+}
+
+/// A mark such as `__start_section` would give its name to a function that has lost its own. Only
+/// assembly keeps a name with no type and no size: unlike compiled code, it has no unwind entry.
+fn drop_marks(entries: &mut Vec<Entry<'_>>, bounds: &FunctionBounds<'_>) {
+    let has_entry = |it: &Entry<'_>| bounds.around(it.start).is_some();
+    let is_label = |it: &Entry<'_>| !it.is_function && it.size == 0;
+    let is_own = |it: &Entry<'_>| !it.name.starts_with(b"_");
+    let mut compiled = entries.iter().filter(|it| it.is_function && it.size > 0 && is_own(it));
+    let can_tell = entries.iter().any(|it| is_label(it) && is_own(it)) && compiled.all(has_entry);
+    entries.retain(|it| !is_label(it) || can_tell && is_own(it) && !has_entry(it));
+}
+
+/// The names of the source files that a symbol table lists, less the C runtime's start-up code.
+fn own_sources(file: &Binary) -> Vec<&str> {
+    let object = file.object();
+    let files = object.symbols().filter(|symbol| symbol.kind() == SymbolKind::File);
+    let files = Vec::from_iter(files.filter_map(|symbol| symbol.name().ok().map(text::file_name)));
+    let is_start_up = |name: &&str| name.starts_with("crt");
+    let first = files.iter().position(is_start_up).unwrap_or(0);
+    files.into_iter().skip(first).filter(|name| is_source(name) && !is_start_up(name)).collect()
 }
 
 /// rustc and link-time optimisers put the names of arbitrary partitions there: `app.1f-cgu.3`.

@@ -2,7 +2,6 @@
 
 use object::Object;
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
 use wperf_profile::symbols::{Detail, Problem};
 use wperf_profile::{Identity, IndexSort, ModuleKind, ModuleSymbols, StatedAddress};
 
@@ -21,7 +20,8 @@ use crate::names::stubs::Stubs;
 use crate::names::table::SymbolTable;
 use crate::pdb::{self, Pdb};
 use crate::ranges::extent;
-use crate::{problem, source};
+use crate::source_check::KnownLines;
+use crate::{host, problem, source};
 
 pub fn look_up(request: &Request<'_>) -> Result<Found, Problem> {
     let Request { recorded, locator, .. } = *request;
@@ -158,11 +158,11 @@ pub fn from_binary(
     });
     let describe = |dwarf: Result<&Dwarf<'_>, Problem>| {
         if let (Ok(dwarf), true) = (&dwarf, may_be_folded) {
-            table.set_defined(dwarf.defined(&table.doubtful_names()), |at| dwarf.covers(at));
+            table.set_defined(dwarf.defined(&table.doubtful_names()), &dwarf.sources());
         }
         let from_dwarf = dwarf.as_ref().ok().map(|dwarf| dwarf.functions(&unnamed));
         let folded = dwarf.as_ref().ok().filter(|_| may_lack_symbols);
-        let folded = folded.map(|dwarf| dwarf.folded(&sorted(addresses)));
+        let folded = folded.map(|dwarf| dwarf.folded(&sorted(addresses), &table));
         let names = &vec![&folded as &dyn Names, &names, &from_dwarf];
         let lines = dwarf.map(|dwarf| dwarf as &dyn Lines);
         let lines =
@@ -182,26 +182,16 @@ pub fn from_binary(
     symbols.sections = binary.sections();
     add_header_fields(&mut symbols, binary);
     if request.locator.ran_here(request.recorded, binary) {
-        // Stripping a binary makes it newer than its build.
-        let built = binary.modified.into_iter().chain(debug_file.and_then(|it| it.modified)).min();
-        let code_lines = code_lines(&symbols);
-        let files = symbols.files.par_iter_mut().zip(code_lines);
+        // Stripping or copying a binary makes it newer than its build.
+        let ended = host::end_of(request.recorded.run).filter(|_| binary.modified.is_some());
+        let times = [binary.modified, debug_file.and_then(|it| it.modified), ended];
+        let (built, known) = (times.into_iter().flatten().min(), KnownLines::of_files(&symbols));
+        let files = symbols.files.par_iter_mut().zip(known);
         files.filter(|(file, _)| file.hash.is_none()).for_each(|(file, lines)| {
             file.hash = source::hash_if_compiled(&file.path, built, &lines);
         });
     }
     symbols
-}
-
-/// For each file, the lines that are known to have code or to declare a function.
-fn code_lines(symbols: &ModuleSymbols) -> Vec<Vec<u32>> {
-    let in_spans = symbols.spans.iter().flat_map(|span| &span.chain).map(|frame| frame.line);
-    let declared = symbols.functions.iter().map(|function| function.declared);
-    let mut lines = vec![Vec::new(); symbols.files.len()];
-    for at in FxHashSet::from_iter(in_spans.chain(declared).flatten()) {
-        lines[at.file as usize].push(at.line);
-    }
-    lines
 }
 
 /// The `addresses` that `names` does not know, sorted.

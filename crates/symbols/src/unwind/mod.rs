@@ -19,6 +19,7 @@ mod x64_pe;
 
 pub use call_frames::CallFrames;
 use indexmap::IndexSet;
+use object::Object;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use wperf_profile::unwind::{self, Guide, Registers, StackCopy};
 use wperf_profile::{
@@ -30,6 +31,7 @@ use self::elf::ElfTables;
 use self::pe::PeTables;
 use self::rule::{Base, Position, Rule, Value};
 use self::state::State;
+use crate::binary::linked_segments;
 use crate::locate::{Locator, RecordedModule};
 
 /// The sizes of a user's address space on Arm. Above them, a return address may carry a signature.
@@ -145,7 +147,13 @@ fn load(locator: &Locator, recorded: RecordedModule<'_>) -> Tables {
         Ok(binary) => Tables::Elf(ElfTables::new(&binary, recorded).into()),
         // Few functions of Windows programs keep a frame record, so the chain would skip callers.
         Err(_) if recorded.run.host.os == "windows" => Tables::Missing(Rule::Unknown),
-        Err(_) => Tables::Missing(Rule::FramePointer),
+        Err(_) => match locator.debug_file_alone(recorded) {
+            Some(file) if file.object().section_by_name(".debug_frame").is_some() => {
+                let segments = linked_segments(&file);
+                Tables::Elf(ElfTables::new(&file.standing_in(segments), recorded).into())
+            }
+            _ => Tables::Missing(Rule::FramePointer),
+        },
     }
 }
 
@@ -238,8 +246,11 @@ impl Unwinder {
             }
             // A thread's first function is entered with a null return address, which it may sign.
             if addresses(state.registers.pc, is_arm).any(|address| address == 0) {
-                let is_root =
-                    if *rule == Rule::FramePointer { ends_chain(&state) } else { depth > 0 };
+                let is_root = match rule {
+                    Rule::FramePointer => ends_chain(&state),
+                    // Below a signal, it was a call through a null pointer.
+                    _ => depth > 0 && state.position != Position::Interrupted,
+                };
                 return if is_root { StackEnd::Root } else { StackEnd::Cut };
             }
             let Some(caller) = mapped_frame(space, &mut state, is_arm) else { break };

@@ -132,10 +132,9 @@ fn gold_shares_the_code_of_one_files_functions_but_not_of_an_inline_functions_co
 #[test]
 fn a_function_with_no_debug_information_is_no_alias_of_one_that_has_it() {
     let bench = twins();
-    bench.write("c.c", "#include \"b.c\"\nint plain(int n) { return n + 5; }\n");
     let flags = "-O1 -fPIC -ffunction-sections -fvisibility=protected";
-    let Some(_) = bench.run(&format!("clang {flags} -c c.c")) else { return };
-    let Some(_) = bench.run(&format!("{LLD} {flags} -g -shared -Wl,--icf=all a.c c.o")) else {
+    let Some(_) = bench.run(&format!("clang {flags} -c b.c")) else { return };
+    let Some(_) = bench.run(&format!("{LLD} {flags} -g -shared -Wl,--icf=all a.c b.o")) else {
         return;
     };
     let names = names(&bench, "a.out", Detail::Names);

@@ -47,9 +47,14 @@ fn an_export_with_no_type_names_assembly_but_no_compiled_function() {
     let labels = r#"__asm__(".text\n.globl label, mark\nlabel: nop\nret\nmark:\n");"#;
     bench
         .write("q.c", [labels, PRIVATE, "int entry(int x) { return private(&x) + 1; }"].join("\n"));
-    let Some(_) = bench.run("gcc -O1 -fno-toplevel-reorder -shared -fPIC -s q.c") else { return };
-    let stripped = Sampled::text(&bench.path("a.out")).resolved();
-    assert!(stripped.has_function("label") && !stripped.has_function("mark"));
+    for (flags, can_tell) in
+        [("", true), ("-fno-asynchronous-unwind-tables -fno-unwind-tables", false)]
+    {
+        let build = format!("gcc -O1 {flags} -fno-toplevel-reorder -shared -fPIC -s q.c");
+        let Some(_) = bench.run(&build) else { return };
+        let stripped = Sampled::text(&bench.path("a.out")).resolved();
+        assert_eq!(["label", "mark"].map(|it| stripped.has_function(it)), [can_tell, false]);
+    }
 }
 
 #[test]

@@ -86,6 +86,16 @@ fn an_edit_is_noticed_though_the_binary_was_copied_after_it() {
 }
 
 #[test]
+fn a_line_of_code_that_was_added_between_compiling_and_linking_is_noticed() {
+    let (bench, text) = (Bench::new(), "int x;\nint main() {\n  x = 1;\n  return x;\n}\n");
+    bench.write("a.c", text);
+    let Some(_) = bench.run("gcc -g -c a.c") else { return };
+    bench.write("a.c", format!("int added;\n{text}"));
+    bench.run("gcc a.o");
+    assert_eq!(recorded_source(&bench).hash, Some(SourceHash::Outdated));
+}
+
+#[test]
 fn an_edit_before_the_recording_is_noticed() {
     let Some(bench) = Bench::with(&["gcc -g inline.c"]) else { return };
     let source = File::options().write(true).open(bench.path("inline.c")).unwrap();
