@@ -38,7 +38,6 @@ struct Namesake<'p> {
     /// The first module of the same build. Only within one do addresses compare.
     build: ModuleId,
     is_clone: bool,
-    is_closure: bool,
     distinction: Distinction<'p>,
 }
 
@@ -65,8 +64,7 @@ pub fn distinguish<'p>(
             let definition = Definition::of(symbols, function);
             let is_clone = definition.signature != function.signature.as_deref();
             let distinction = Distinction { definition, ..Distinction::default() };
-            let is_closure = function.name.ends_with("{{closure}}");
-            let namesake = Namesake { module, index, build, is_clone, is_closure, distinction };
+            let namesake = Namesake { module, index, build, is_clone, distinction };
             groups.entry((label, name_of(function))).or_default().push(namesake);
         }
     }
@@ -103,7 +101,7 @@ fn complete(group: &mut [Namesake<'_>]) {
     let by_address: FxHashMap<_, _> =
         declared.filter_map(|it| Some(((it.build, it.known().address?), it.known()))).collect();
     // GCC gives no signature to a `static` function that it has inlined.
-    // The instances of a generic function share a line, and give none.
+    // A template's instances share a line, which then has `None`.
     let mut by_line = FxHashMap::default();
     for Definition { file, line, signature, .. } in group.iter().map(Namesake::known) {
         if let (Some(line), Some(_)) = (line, signature) {
@@ -222,13 +220,13 @@ fn by_line_or_address(group: &mut [Namesake<'_>]) {
             _ => {}
         }
     }
-    split(group, line).into_iter().for_each(closures_by_address);
+    split(group, line).into_iter().for_each(instances_by_address);
 }
 
-/// One line can have several of Rust's closures.
-fn closures_by_address(on_line: &mut [Namesake<'_>]) {
-    let address =
-        |it: &Namesake<'_>| it.known().line.and(it.known().address).filter(|_| it.is_closure);
+/// In Rust, one line can have several closures, and a generic function's instances have one name.
+fn instances_by_address(on_line: &mut [Namesake<'_>]) {
+    let is_rust = |it: Definition<'_>| it.line.and(it.file).is_some_and(|it| it.ends_with(".rs"));
+    let address = |it: &Namesake<'_>| it.known().address.filter(|_| is_rust(it.known()));
     if !differ_in_one_build(on_line, address) {
         return;
     }

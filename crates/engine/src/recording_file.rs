@@ -4,6 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use tempfile::TempPath;
 use wperf_capture::target::Target;
 use wperf_profile::format::Writer;
 use wperf_profile::{Profile, Sample, SampleSink};
@@ -17,6 +18,8 @@ use crate::files;
 pub struct RecordingFile {
     path: PathBuf,
     writer: Option<Writer<File>>,
+    /// See [`Self::reserve`]. Dropping it removes it.
+    placeholder: Option<TempPath>,
     has_samples: bool,
     /// Why writing stopped. It says more than the back end's account of it.
     failure: Option<Error>,
@@ -33,7 +36,22 @@ impl RecordingFile {
             return Err(Error::IsProgram(path.into()));
         }
         files::check_draft(path, true)?;
-        Ok(Self { path: path.into(), writer: None, has_samples: false, failure: None })
+        Ok(Self {
+            path: path.into(),
+            writer: None,
+            placeholder: None,
+            has_samples: false,
+            failure: None,
+        })
+    }
+
+    /// If the path is free, leaves an unfinished recording there until the real one begins. A run that
+    /// is killed before it has anything to save is then not missed.
+    pub fn reserve(&mut self, profile: &Profile) {
+        let Ok(file) = files::create_new(&self.path, true) else { return };
+        self.placeholder = TempPath::try_from_path(&self.path).ok();
+        // Whatever fails here fails again for the real one, and is reported then.
+        let _ = Writer::new(file).and_then(|mut writer| writer.accept(profile, &[]));
     }
 
     /// Whether the file has been created.
@@ -60,6 +78,7 @@ impl RecordingFile {
         if let Some(writer) = self.writer.take() {
             return Ok(writer);
         }
+        self.placeholder = None;
         let created = if files::is_device(&self.path) {
             OpenOptions::new().write(true).open(&self.path)
         } else {

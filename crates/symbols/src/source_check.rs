@@ -60,22 +60,29 @@ impl KnownLines {
         misplaced as f64 <= MAX_MISPLACED * self.with_code.len() as f64
     }
 
-    /// Whether a function is plainly defined elsewhere than on its line, where no macro defines it.
+    /// Whether a function is plainly defined elsewhere than on its line.
     fn has_moved_function(&self, lines: &[&str]) -> bool {
         let defined = LazyCell::new(|| {
             let heads = lines.iter().filter(|line| line.starts_with(char::is_alphabetic));
-            let heads = heads.filter(|line| !line.trim_end().ends_with([';', ',']));
-            FxHashSet::from_iter(
-                heads.flat_map(|line| called(line.split('{').next().unwrap_or(line))),
-            )
+            let heads = heads.filter_map(|line| line.split('{').next());
+            let heads = heads.filter(|head| !head.contains(';') && !head.trim_end().ends_with(','));
+            FxHashSet::from_iter(heads.flat_map(called))
         });
-        let is_macro = |name: &str| !name.contains(char::is_lowercase);
         self.declarations.iter().any(|(number, name)| {
             let line = (*number as usize).checked_sub(1).and_then(|index| lines.get(index));
-            line.is_some_and(|line| !line.contains(name) && !called(line).any(is_macro))
+            line.is_some_and(|line| !line.contains(name) && declares_nothing_unseen(line.trim()))
                 && defined.contains(&**name)
         })
     }
+}
+
+/// Whether `line` is whole, and has neither a macro nor a `using` that could make a function.
+fn declares_nothing_unseen(line: &str) -> bool {
+    let is_macro = |name: &str| !name.is_empty() && !name.contains(char::is_lowercase);
+    let first = line.split(|it| !is_in_name(it)).next().unwrap_or_default();
+    line.ends_with([';', '{', '}'])
+        && first != "using"
+        && !called(line).chain([first]).any(is_macro)
 }
 
 fn is_in_name(letter: char) -> bool {
@@ -111,18 +118,17 @@ mod tests {
     }
 
     #[test]
-    fn a_function_is_on_its_line_unless_a_macro_may_define_it() {
-        let text =
-            "int made(int);\nDEFINE (x)\ndefine(y)\nint work (int n) {\n  return made(n);\n}";
-        let fitting = |name: &str| {
-            let fits = |&line: &u32| {
-                let known =
-                    KnownLines { declarations: vec![(line, name.into())], ..<_>::default() };
-                known.fit("a.c".as_ref(), text)
-            };
-            Vec::from_iter((1..=6).filter(fits))
+    fn a_function_has_moved_only_from_a_line_that_cannot_declare_it() {
+        let fits = |line: &str, elsewhere: &str| {
+            let known = KnownLines { declarations: vec![(1, "work".into())], ..<_>::default() };
+            known.fit("a.cc".as_ref(), &format!("{line}\n{elsewhere}\n"))
         };
-        assert_eq!(fitting("work"), [2, 4]);
-        assert_eq!(fitting("made"), [1, 2, 3, 4, 5, 6]);
+        let definition = "int V::work (int n) { return n; }";
+        for line in ["int V::", "static DEFINE(x);", "MEMBERS;", "using A::A;", "define(x)"] {
+            assert!(fits(line, definition), "{line}");
+        }
+        for line in ["}", "int other() {", "sum += next(i);"] {
+            assert!(!fits(line, definition) && fits(line, "int work(int); // made"), "{line}");
+        }
     }
 }

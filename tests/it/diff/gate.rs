@@ -139,11 +139,13 @@ fn a_file_that_merges_runs_has_the_cost_of_one() {
     let folder = folder.path();
     save_runs(&folder.join("runs"), |it| it.profile.run.outcome.ending = Some(Ending::Exited(0)));
     wperf_testkit::run(wperf(folder).args("export runs --format wperf -o merged.data".split(' ')));
-    let comparison =
-        crate::support::json(wperf(folder).args(["diff", "--json", "merged.data", "runs"]));
-    let growth = comparison["events"][0]["total"]["change_percent"].as_f64().unwrap();
-    assert!(growth.abs() < 0.01, "{comparison:#}");
-    assert_eq!(comparison["elapsed"]["before"], comparison["elapsed"]["after"]);
+    wperf_testkit::run(wperf(folder).args("analyze runs -q -o merged.json".split(' ')));
+    for file in ["merged.data", "merged.json"] {
+        let comparison = crate::support::json(wperf(folder).args(["diff", "--json", file, "runs"]));
+        let growth = comparison["events"][0]["total"]["change_percent"].as_f64().unwrap();
+        assert!(growth.abs() < 0.01, "{comparison:#}");
+        assert_eq!(comparison["elapsed"]["before"], comparison["elapsed"]["after"]);
+    }
 }
 
 #[test]

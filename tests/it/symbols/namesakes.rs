@@ -207,10 +207,7 @@ fn the_instances_of_a_generic_rust_function_have_a_row_each() {
         bench.shell(&format!("rustc -O -Cdebuginfo={level} work.rs"));
         bench.record("wperf.data", "./work");
         let rows = bench.rows("wperf.data");
-        assert!(
-            rows.contains("work::touch<3000> ") && rows.contains("work::touch<4000> "),
-            "{rows}"
-        );
+        assert_eq!(rows.matches("work::touch (").count(), 2, "{rows}");
     }
 }
 

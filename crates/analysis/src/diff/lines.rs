@@ -40,7 +40,7 @@ pub struct SampledLine {
 }
 
 impl FunctionLines {
-    pub fn new(names: &Names, row: &FunctionCost, code_lines: &CodeLines) -> Self {
+    pub fn new(names: &Names, row: &FunctionCost, code_lines: &CodeLines, per_run: PerRun) -> Self {
         let function = names.function(row.function);
         let mut lines = Self {
             with_code: code_lines.get(&row.function).cloned().unwrap_or_default(),
@@ -52,7 +52,7 @@ impl FunctionLines {
             let sampled = SampledLine {
                 path: line.file.path.clone(),
                 number: line.number,
-                cost: PerRun::of(names.profile()).cost(each.cost),
+                cost: per_run.cost(each.cost),
                 file_hash: line.file.hash.clone().filter(|hash| *hash != SourceHash::Outdated),
             };
             lines.lacks_start = function.declared.is_none();

@@ -130,14 +130,14 @@ fn sampled(
     code_lines: &CodeLines,
     tally: &EventTally,
 ) -> Sampled {
-    let per_run = PerRun::of(names.profile());
+    let per_run = PerRun::of(names.profile(), tally);
     let mut functions = Functions::default();
     for row in FunctionTable::new(names, tally).rows {
         let function = SampledFunction {
             suffix: suffix(names, names.function(row.function).module),
             is_unknown: names.function(row.function).is_unknown,
             cost: per_run.cost(row.cost),
-            lines: FunctionLines::new(names, &row, code_lines),
+            lines: FunctionLines::new(names, &row, code_lines, per_run),
         };
         add(&mut functions, stable.of(names, row.function), function);
     }

@@ -1,11 +1,12 @@
 //! The counts and the elapsed time of one file.
 
 use indexmap::IndexMap;
-use wperf_profile::Profile;
+use rustc_hash::FxHashSet;
 use wperf_profile::counts::{Counts, Round, Series};
+use wperf_profile::{ModuleId, Profile};
 
 use super::noise::Mean;
-use crate::Cost;
+use crate::{Cost, EventTally};
 
 /// What one file says of one event.
 #[derive(Debug)]
@@ -21,8 +22,14 @@ pub enum Counted {
 pub struct PerRun(u64);
 
 impl PerRun {
-    pub fn of(profile: &Profile) -> Self {
-        Self(1 + profile.other_runs.len() as u64)
+    pub fn of(profile: &Profile, event: &EventTally) -> Self {
+        // The runs may have sampled different events. Those of a JSON report share their modules.
+        if profile.modules.since(0).all(|module| module.run == 0) {
+            return Self(profile.runs().count() as u64);
+        }
+        let modules = event.stacks.iter().map(|(stack, _)| profile.leaf(stack).module);
+        let known = modules.filter(|&module| module != ModuleId::UNKNOWN);
+        Self(FxHashSet::from_iter(known.map(|it| profile.modules[it].run)).len().max(1) as u64)
     }
 
     /// It keeps the number of samples, on which the noise of that mean depends.

@@ -37,7 +37,7 @@ pub enum MeasureError {
     Sink(#[from] io::Error),
 }
 
-/// Counts into `profile`, and shows it to `sink` at the start, and after each round and pause.
+/// Counts into `profile`, and shows it to `sink` first, and after each round and each pause.
 pub fn measure(
     session: &mut dyn Session,
     schedule: Schedule,
@@ -58,6 +58,7 @@ pub fn measure(
         Schedule::Runs { .. } => Series::Repeats,
         Schedule::Timeline(timeline) => Series::Timeline(timeline),
     };
+    sink.accept(profile, &[])?;
     let mut run = Measuring { session, profile, sink, stop, origin: None };
     match schedule {
         Schedule::Runs { count, timeout } => run.repeat(count, timeout),
@@ -130,14 +131,9 @@ impl Measuring<'_> {
         self.finish(ending, nanoseconds(began - first))
     }
 
-    fn start(&mut self) -> Result<Instant, MeasureError> {
+    fn start(&mut self) -> Result<Instant, BackendError> {
         self.session.start(self.stop)?;
-        let began = self.session.began().unwrap_or_else(Instant::now);
-        // So that a run that is killed leaves a file that says so.
-        if self.origin.is_none() {
-            self.sink.accept(self.profile, &[])?;
-        }
-        Ok(began)
+        Ok(self.session.began().unwrap_or_else(Instant::now))
     }
 
     /// Gives `None` if the deadline comes before any other end.

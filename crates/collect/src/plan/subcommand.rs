@@ -63,19 +63,20 @@ impl Subcommand {
         let flags_at = (record_at.unwrap_or(0) + 1).min(words.len());
         let records = record_at.is_some();
         // Such as `stat report`, or `stat sleep 1`.
-        let options = options(tool, command, &words);
-        let has_operand = flags_at == 1
-            && command
-                .second_word()
-                .is_some_and(|word| options.get(1).is_some_and(|it| it == word));
+        let has_operand =
+            flags_at == 1 && command.second_word().is_some_and(|word| !is_flag(tool, word));
         let measures = records
             || ["stat", "trace", "top"].contains(&&*name)
                 && command.second_word() != Some("report");
-        let has_program_args = !command.args.is_empty() && options.len() == words.len();
-        let has_args = has_program_args || has_operand || words.iter().any(|word| word == "--");
+        let has_args =
+            !command.args.is_empty() || has_operand || words.iter().any(|word| word == "--");
 
-        let flags = Flags::of(&options);
-        let (names_cpus, names_tasks) = flags.scope(tool, &name);
+        let flags = Flags::of(&words);
+        // With no `--` before them, the args may be only more flags.
+        let args_are_flags = command.end_of_options.as_deref() == Some("")
+            && !has_program(tool, &name, &command.args);
+        let options = [&words[..], if args_are_flags { &command.args[..] } else { &[] }].concat();
+        let (names_cpus, names_tasks) = Flags::of(&options).scope(tool, &name);
         let attaches = ["stat", "record", "sample", "trace", "mem", "c2c"].contains(&&*name);
         let takes_control = tool == Tool::Perf
             && ["stat", "record", "mem", "c2c"].contains(&&*name)
@@ -83,7 +84,7 @@ impl Subcommand {
             && !flags.has(&["-D", "--delay", "--control", "-r", "--repeat"], &name)
             && !has_args;
         let only_prints = flags.has(&["-h", "--help", "--dry-run", "--print-hw-counter"], &name);
-        let live_options = live_options(&options).filter(|_| tool == Tool::Perf && !measures);
+        let live_options = live_options(&words).filter(|_| tool == Tool::Perf && !measures);
         let is_always_system = SYSTEM_RECORDERS.contains(&&*name)
             || ["top", "iostat"].contains(&&*name) && !names_tasks;
         let scope = if !(measures || live_options.is_some()) || only_prints {
@@ -92,8 +93,8 @@ impl Subcommand {
             Scope::AlwaysSystem
         } else if names_cpus || names_tasks {
             Scope::Named
-        } else if has_program_args
-            || has_program(tool, &name, live_options.unwrap_or(&options[flags_at..]))
+        } else if !(command.args.is_empty() || args_are_flags)
+            || has_program(tool, &name, live_options.unwrap_or(&words[flags_at..]))
         {
             Scope::Program
         } else {
@@ -134,20 +135,6 @@ impl Subcommand {
     }
 }
 
-/// The `words` of a command as its tool takes them. With no `--` before them, its args may be more
-/// flags. To wperf, `sleep` is a flag.
-fn options(tool: Tool, command: &Command, words: &[String]) -> Vec<String> {
-    let are_flags = command.end_of_options.as_deref() == Some("")
-        && command.args.first().is_some_and(|word| word.starts_with('-'));
-    let mut options = [words, if are_flags { &command.args } else { &[] }].concat();
-    for word in options.iter_mut().take_while(|word| *word != "--") {
-        if tool == Tool::Wperf && word == "sleep" {
-            "--timeout".clone_into(word);
-        }
-    }
-    options
-}
-
 /// The index of the word that makes this a recording command.
 fn record_at(tool: Tool, words: &[String]) -> Option<usize> {
     let mut options = words.iter().take_while(|word| *word != "--");
@@ -182,17 +169,22 @@ fn live_options(words: &[String]) -> Option<&[String]> {
 /// Whether a word among `options` is surely neither a flag nor a flag's value.
 fn has_program(tool: Tool, subcommand: &str, options: &[String]) -> bool {
     let takes_no_value = |word: &str| match word.strip_prefix('-') {
-        None => true,
-        Some(long) if long.starts_with('-') => long == "-" || long.contains('='),
+        None => !is_flag(tool, word),
+        Some(long) if long.starts_with('-') => long.contains('='),
         Some(letters) if tool == Tool::Perf && ["stat", "record"].contains(&subcommand) => {
             letters.chars().all(|letter| switches(subcommand).contains(letter))
         }
         Some(letters) => letters == "g" && subcommand == "record",
     };
-    options.first().is_some_and(|word| !word.starts_with('-'))
+    options.first().is_some_and(|word| !is_flag(tool, word))
         || options
             .array_windows()
-            .any(|[flag, word]| takes_no_value(flag) && !word.starts_with('-'))
+            .any(|[flag, word]| flag == "--" || !is_flag(tool, word) && takes_no_value(flag))
+}
+
+/// To wperf, `sleep` means `--timeout`.
+fn is_flag(tool: Tool, word: &str) -> bool {
+    word.starts_with('-') || tool == Tool::Wperf && word == "sleep"
 }
 
 /// perf's letters that take no value, so that another flag can follow in the same word.
@@ -312,9 +304,11 @@ mod tests {
         assert_eq!(wperf("stat -- sleep 1").scope, Scope::Program);
         let unmarked = |args: &str| {
             let command = Command::new(["stat"]).end_of_options("").args(args.split(' '));
-            Subcommand::of(Tool::Perf, &command).scope
+            let subcommand = Subcommand::of(Tool::Perf, &command);
+            assert!(!subcommand.wants_attaching && !subcommand.takes_control, "{args}");
+            subcommand.scope
         };
-        let scopes = ["-e cycles", "-e cycles -a", "-e cycles ls", "ls -l"].map(unmarked);
+        let scopes = ["-e cycles", "-e cycles -a", "-e cycles ls", "ls -a"].map(unmarked);
         assert_eq!(scopes, [Scope::Unnamed, Scope::Named, Scope::Program, Scope::Program]);
     }
 

@@ -184,10 +184,12 @@ struct Sink<'a> {
 
 impl SampleSink for Sink<'_> {
     fn accept(&mut self, profile: &Profile, _: &[Sample]) -> io::Result<()> {
-        self.file.iter_mut().try_for_each(|file| file.accept(profile, &[]))?;
-        if profile.counts.as_ref().is_some_and(|counts| !counts.rounds.is_empty()) {
-            (self.on_change)(profile);
+        if profile.counts.as_ref().is_none_or(|counts| counts.rounds.is_empty()) {
+            self.file.iter_mut().for_each(|file| file.reserve(profile));
+            return Ok(());
         }
+        self.file.iter_mut().try_for_each(|file| file.accept(profile, &[]))?;
+        (self.on_change)(profile);
         Ok(())
     }
 }

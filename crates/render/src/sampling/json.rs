@@ -32,6 +32,9 @@ pub fn functions_json(report: &Report) -> Value {
     sampling["events"] = events(report);
 
     let mut document = json!({ "sampling": sampling });
+    if !profile.other_runs.is_empty() {
+        document["runs"] = profile.runs().count().into();
+    }
     if !warnings.is_empty() {
         document["warnings"] = warnings.into();
     }

@@ -11,6 +11,7 @@ use super::number;
 use super::table::{Aggregate, Comment, Row, StatOutput, Tool, numbered_lines};
 
 const SEPARATORS: [u8; 6] = *b",;\t|@ ";
+const UNITS: [&str; 4] = ["msec", "ns", "Joules", "MiB"];
 
 pub fn parse(text: &str) -> StatOutput {
     let mut output = StatOutput::of(Tool::Perf);
@@ -129,7 +130,9 @@ impl<'a, I: Iterator<Item = &'a str> + Clone> Fields<I> {
         // other tables of numbers, and a whole from a cut one.
         let has_decimals =
             |text: &String| text.rsplit_once(['.', ',']).is_some_and(|(_, end)| end.len() == 2);
-        let running = match self.is_before_last_comment() {
+        let has_perfs_unit = row.unit.as_deref().is_none_or(|unit| UNITS.contains(&unit));
+        let may_be_resaved = self.separator != ' ' && has_perfs_unit;
+        let running = match may_be_resaved && self.is_before_last_comment() {
             true => self.next()?.into(),
             false => self.number().filter(has_decimals)?,
         };

@@ -1,6 +1,7 @@
 //! The line by which `perf stat` says that a signal killed its program: `./app: Segmentation fault`.
 
 use wperf_profile::Ending;
+use wperf_profile::text::file_name;
 
 use super::table::numbered_lines;
 
@@ -30,7 +31,9 @@ pub fn ending(text: &str, program: Option<&str>) -> Option<Ending> {
     numbered_lines(text).find_map(|(_, line)| {
         let (name, description) = line.rsplit_once(": ")?;
         let &(_, signal) = DESCRIPTIONS.iter().find(|(known, _)| *known == description)?;
-        let is_ours = program.map_or(!name.contains(' '), |program| name.ends_with(program));
+        // A program's own messages can look the same, such as `write: Broken pipe`.
+        let is_crash = matches!(signal, 4 | 6..=9 | 11) && !name.contains(' ');
+        let is_ours = program.map_or(is_crash, |program| file_name(name) == file_name(program));
         is_ours.then_some(if signal == 2 { Ending::Interrupted } else { Ending::Signalled(signal) })
     })
 }

@@ -10,7 +10,7 @@ mod summary;
 
 use serde::Deserialize;
 use serde_json::Value;
-use wperf_profile::{Code, Ending, Profile, SampleSink};
+use wperf_profile::{Code, Ending, Profile, Run, SampleSink};
 
 use self::document::Sampling;
 pub use self::error::{Error, MAX_SAMPLES, MAX_VALUES};
@@ -86,6 +86,10 @@ pub fn read(text: &str, sink: &mut dyn SampleSink) -> Result<Profile, Error> {
         );
     }
     summary::rebuild(&samplings, kind == Kind::Spe, &mut profile, sink)?;
+    // Nothing but their number is known of the runs that are summed here.
+    let runs = documents.iter().map(|document| document["runs"].as_u64().unwrap_or(1));
+    let runs = runs.fold(0, u64::saturating_add).clamp(1, u16::MAX.into());
+    profile.other_runs.resize(runs as usize - 1, Run::default());
     Ok(with_ending(profile))
 }
 

@@ -24,15 +24,6 @@ pub fn function(name: String, signature: Option<String>) -> Function {
     Function { name, signature, ..Function::default() }
 }
 
-/// The signature of `function`, given what its debug information calls it. Rust's usual symbols leave
-/// out generic arguments, which only a name such as `run<Fast>` has.
-pub fn instance(function: &Function, declared: &str) -> Option<String> {
-    function.signature.clone().or_else(|| {
-        let (own, arguments) = declared.split_once('<').filter(|(own, _)| !own.is_empty())?;
-        function.name.ends_with(own).then(|| format!("{}<{arguments}", function.name))
-    })
-}
-
 /// Microsoft's compiler calls an inlined constructor `{ctor}`, and a destructor `{dtor}`. This
 /// gives that ending of `name`, and what the function is called when it is not inlined.
 pub fn proper_member_name(name: &str) -> Option<(&'static str, String)> {

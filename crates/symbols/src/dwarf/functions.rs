@@ -67,14 +67,12 @@ impl<'u> Entry<'u> {
         Some(Self { unit, files: unit, file, offset: offset.to_unit_offset(&unit.header)? })
     }
 
-    /// The function that this entry describes. If `is_inlined`, all the instances of one of Rust's
-    /// generic functions are alike: there are very many, and their names are long.
+    /// The function that this entry describes.
     pub fn function(
         self,
         dwarf: &'u Dwarf<'_>,
         files: &mut Files<'_>,
         scopes: &mut Scopes,
-        is_inlined: bool,
     ) -> Function {
         let mut description = Description::default();
         let mut next = Some(self);
@@ -100,11 +98,7 @@ impl<'u> Entry<'u> {
             .file
             .zip(description.line)
             .and_then(|((unit, file), line)| files.line(unit, file, line));
-        let mut function = Function { declared, ..crate::demangle(&name.unwrap_or_default()) };
-        if let Some((own, _)) = description.name.filter(|_| !is_inlined) {
-            function.signature = crate::demangle::instance(&function, &own.to_string_lossy());
-        }
-        function
+        Function { declared, ..crate::demangle(&name.unwrap_or_default()) }
     }
 
     /// Returns the link to the next entry.

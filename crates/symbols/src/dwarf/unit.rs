@@ -202,7 +202,7 @@ impl<'u> Walk<'u, '_, '_, '_> {
         let origin = attributes.origin.filter(|_| level > 0);
         let entry = origin.and_then(|origin| own.follow(self.dwarf, origin)).unwrap_or(own);
         let function = *self.functions.entry(entry.key()).or_insert_with(|| {
-            let mut function = entry.function(self.dwarf, self.files, &mut self.scopes, level > 0);
+            let mut function = entry.function(self.dwarf, self.files, &mut self.scopes);
             if level > 0 && function.name.is_empty() {
                 function.name = "[inlined]".to_owned();
             }

@@ -4,7 +4,6 @@ use rustc_hash::FxHashMap;
 use wperf_profile::symbols::{Function, InlineFrame, SourceLine, Span};
 use wperf_profile::{ModuleOffset, ModuleSymbols};
 
-use crate::demangle;
 use crate::lines::{Piece, Tables};
 use crate::names::Symbol;
 use crate::ranges::Extent;
@@ -38,11 +37,10 @@ impl<'a> SpanWriter<'a> {
     /// Covers what is wanted of `target`, which must follow the targets before it.
     pub fn add(&mut self, target: &Target) {
         let first = target.wanted.iter().find_map(|range| self.pieces_in(range).first());
-        let described = first.map(|it| self.tables.functions.get(it.chain[0].function));
-        let Function { name, signature, declared, .. } = described.unwrap_or_default();
+        let declared =
+            first.and_then(|it| self.tables.functions.get(it.chain[0].function).declared);
         // The name is always the linker's, so that it is the same with and without lines.
         let mut function = Function { declared, ..target.symbol.function.clone() };
-        function.signature = demangle::instance(&function, &signature.unwrap_or(name));
         function.unit.take_if(|_| declared.is_some());
         let function = self.tables.functions.intern(function);
         let bare = [InlineFrame { function, line: None }];

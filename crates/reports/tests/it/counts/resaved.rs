@@ -1,5 +1,6 @@
 //! Files that another program saved again, and simpleperf's shared counters.
 
+use wperf_profile::Ending;
 use wperf_reports::counts::{Error, read_stat_text};
 
 use super::{counts, listed};
@@ -33,6 +34,19 @@ fn a_spreadsheet_may_drop_the_zeroes_of_fractions() {
                  1.0001537,7,,cs,96903197,57.3,,\n";
     let profile = read_stat_text(saved).unwrap();
     assert_eq!((profile.counts, profile.warnings), (Some(counts(plain)), vec![]));
+    assert_eq!(counts(&format!("4 threads processed 1000 64 1.5 MB/s\n{plain}")), counts(plain));
+    assert!(read_stat_text("1,Smith,John,1985,42,,\n").is_err());
+}
+
+#[test]
+fn only_perfs_own_word_of_a_signal_is_an_ending() {
+    let ending = |text: &str| read_stat_text(text).unwrap().run.outcome.ending;
+    let csv = "5,,cs,1,100.00,,\n";
+    let table =
+        " Performance counter stats for 'sh -c x':\n\n 5  cs\n\n 1.0 seconds time elapsed\n";
+    assert_eq!(ending(&format!("./a: Aborted\n{csv}")), Some(Ending::Signalled(6)));
+    assert_eq!(ending(&format!("sh: Broken pipe\n{table}")), Some(Ending::Signalled(13)));
+    assert_eq!([csv, table].map(|it| ending(&format!("flush: Broken pipe\n{it}"))), [None; 2]);
 }
 
 #[test]
