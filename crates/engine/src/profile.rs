@@ -226,7 +226,7 @@ impl Profile {
         self.with_names(naming, |names, _| {
             let mut warnings = caveats(names, tally, Caveats::default());
             warnings.extend(self.opened.filter.warning());
-            Snapshot::new(name, names, tally, Diagnostic::messages(&warnings))
+            Snapshot::new(name, names, &self.opened.aggregates, Diagnostic::messages(&warnings))
         })
     }
 

@@ -149,6 +149,26 @@ fn a_file_that_merges_runs_has_the_cost_of_one() {
 }
 
 #[test]
+fn a_function_that_is_only_renamed_passes() {
+    let edit = |story: &mut Story| {
+        story.profile.symbols.get_mut(&story.app).unwrap().functions[2].name = "renamed".into();
+    };
+    let before = [1, 2, 3, 4].map(|seed| Run { seed, ..BASE });
+    let after = |slowdown| [5, 6, 7, 8].map(|seed| Run { seed, slowdown, edit, ..BASE });
+    let (status, changed) = judge(&before, &after(1.0));
+    assert!(status == 0 && changed.contains("renamed hotter"), "{status}: {changed}");
+    assert_eq!(judge(&before, &after(8.0)).0, 3);
+}
+
+#[test]
+fn filters_that_keep_no_sample_cannot_pass() {
+    let folder = scratch();
+    save_runs(&folder.path().join("runs"), |_| {});
+    let words = "diff runs runs --fail-above 10 --time 500..600".split(' ');
+    assert_eq!(wperf(folder.path()).args(words).output().unwrap().status.code(), Some(4));
+}
+
+#[test]
 fn runs_that_all_met_a_time_limit_are_compared_by_cost_and_cannot_pass() {
     let edit = |story: &mut Story| story.profile.run.outcome.ending = Some(Ending::Timeout);
     let runs = |load| [1, 2, 3, 4].map(|seed| Run { seed, load, edit, ..BASE });

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::noise::{CLEAR_GAP, RobustGrowth};
-use super::result::{Change, Comparison, Gate, GateOutcome, Verdict};
+use super::result::{Change, Comparison, EventDiff, Gate, GateOutcome, Verdict};
 
 /// A function with this percentage of the samples can slow down and hardly change its share.
 const MAJOR_SHARE: f64 = 25.0;
@@ -71,13 +71,32 @@ impl Row {
     }
 }
 
+fn is_new(change: Change) -> bool {
+    change.verdict == Verdict::Hotter && change.before.samples == 0
+}
+
+/// Whether the new functions cost no more than those that are gone, as after a rename.
+fn are_new_ones_renamed(event: &EventDiff, limit: f64) -> bool {
+    let changes = || event.functions.iter().map(|function| function.change);
+    let gone = changes().filter(|it| it.verdict == Verdict::Colder && it.after.samples == 0);
+    let (cost, samples) =
+        gone.fold((0.0, 0), |sum, it| (sum.0 + it.before.cost, sum.1 + it.before.samples));
+    let gained: f64 = changes().filter(|&it| is_new(it)).map(|it| it.after.cost).sum();
+    // Three standard errors of the ratio of two such counts.
+    let noise = 3.0 * (2.0 / samples as f64).sqrt();
+    samples > 0 && gained <= cost * (1.0 + limit / 100.0 + noise)
+}
+
 impl Comparison {
     /// Judges whether anything is hotter by more than `limit` percent of its own cost.
     /// `runs_succeeded` vouches for the files that do not say how their program ended.
     pub fn set_limit(&mut self, limit: f64, runs_succeeded: bool) {
         let (mut regressions, mut doubts) = (Vec::new(), self.doubts_about_runs());
-        let rows =
-            if self.ended_alike && self.mismatches.is_empty() { self.rows() } else { Vec::new() };
+        let rows = if self.ended_alike && self.mismatches.is_empty() {
+            self.rows(limit)
+        } else {
+            Vec::new()
+        };
         for finding in rows.iter().filter_map(|row| row.judge(limit, self.fewest_runs)) {
             match finding {
                 Finding::Regression(fact) => regressions.push(fact),
@@ -123,7 +142,7 @@ impl Comparison {
         })
     }
 
-    fn rows(&self) -> Vec<Row> {
+    fn rows(&self, limit: f64) -> Vec<Row> {
         let mut rows = Vec::new();
         for event in &self.events {
             let row = |what: &str, change: Change, is_major: bool| {
@@ -138,7 +157,10 @@ impl Comparison {
                     by_turn: change.by_turn.filter(|_| is_major && self.took_turns),
                 }
             };
-            rows.extend(event.functions.iter().map(|function| {
+            let are_renamed = are_new_ones_renamed(event, limit);
+            let judged = (event.functions.iter())
+                .filter(|function| !(are_renamed && is_new(function.change)));
+            rows.extend(judged.map(|function| {
                 let is_major = function.change.after.percent >= MAJOR_SHARE;
                 row(&function.symbol, function.change, is_major && !function.lacks_names)
             }));

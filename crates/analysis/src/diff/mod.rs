@@ -65,6 +65,9 @@ pub fn compare(
         mismatches
             .push("only some of the runs include the kernel; use -k for all or for none".into());
     }
+    if runs().all(|run| run.sample_count() == 0) && runs().any(|run| run.unfiltered_samples > 0) {
+        mismatches.push("the filters keep none of the samples; widen them".into());
+    }
     warnings.extend(mismatches.iter().cloned());
     let incomplete = |run: &Snapshot| {
         Some(IncompleteRun { file: run.name.clone(), reason: run.completion.reason()? })

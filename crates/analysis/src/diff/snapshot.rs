@@ -8,7 +8,7 @@ use super::completion::Completion;
 use super::lines::{self, CodeLines, FunctionLines};
 use super::symbols::{StableSymbols, suffix};
 use super::totals::{self, Counted, PerRun};
-use crate::{CallTree, Cost, EventTally, FunctionTable, Names, Tally};
+use crate::{Aggregates, CallTree, Cost, EventTally, FunctionTable, Names};
 
 /// One run, with its code named in terms that survive a rebuild.
 #[derive(Debug)]
@@ -19,6 +19,8 @@ pub struct Snapshot {
     pub(super) elapsed: Option<Counted>,
     /// The number of runs in the file, which `stat -r` makes more than one.
     pub(super) repeats: usize,
+    /// The number of its samples before any filter.
+    pub(super) unfiltered_samples: u64,
     pub(super) completion: Completion,
     /// Whether the file says how the program ended, as other tools' do not.
     pub(super) has_ending: bool,
@@ -55,8 +57,14 @@ pub struct SampledFunction {
 }
 
 impl Snapshot {
-    /// The run that `tally` holds. `name` is what messages call it.
-    pub fn new(name: String, names: &Names, tally: &Tally, warnings: Vec<String>) -> Self {
+    /// The run that `aggregates` holds. `name` is what messages call it.
+    pub fn new(
+        name: String,
+        names: &Names,
+        aggregates: &Aggregates,
+        warnings: Vec<String>,
+    ) -> Self {
+        let tally = &aggregates.tally;
         let (profile, mut symbols) = (names.profile(), StableSymbols::default());
         let (pairing_name, code_lines) = (profile.pairing_names(), lines::code_lines(names));
         let mut events: IndexMap<_, _> = (tally.whole_events(profile).iter())
@@ -80,6 +88,7 @@ impl Snapshot {
             counts: counts.map(totals::counted_events).unwrap_or_default(),
             elapsed: totals::elapsed(profile),
             repeats: counts.and_then(|counts| counts.runs()).unwrap_or(1) as usize,
+            unfiltered_samples: aggregates.unfiltered_samples,
             completion: Completion::of(profile, samples),
             has_ending: profile.runs().all(|run| run.outcome.ending.is_some()),
             started: profile.run.started,
