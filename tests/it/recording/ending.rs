@@ -68,6 +68,21 @@ fn a_stop_file_acts_as_ctrl_c() {
 }
 
 #[test]
+fn the_program_ignores_the_signals_that_it_would_alone() {
+    let Some(rig) = Rig::new() else { return };
+    for traps in [":", "trap '' PIPE INT TERM"] {
+        let script = format!("{traps}; grep SigIgn /proc/self/status; exec \"$@\"");
+        let line = "record -q -- grep SigIgn /proc/self/status";
+        let output = rig.wperf_through(&["sh", "-c", &script, "sh"], line).output().unwrap();
+        let printed = String::from_utf8(output.stdout).unwrap();
+        // The C library has its own uses for the signals after the standard ones.
+        let standard = |line: &str| u64::from_str_radix(&line[8..], 16).unwrap() & 0x7fff_ffff;
+        let (alone, launched) = printed.trim().split_once('\n').unwrap();
+        assert_eq!(standard(alone), standard(launched), "{printed}");
+    }
+}
+
+#[test]
 fn under_nohup_a_hangup_ends_nothing() {
     let Some(rig) = Rig::new() else { return };
     let mut command = rig.wperf_through(&["nohup"], "record --json -- ./workload await=end");

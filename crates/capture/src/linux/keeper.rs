@@ -81,8 +81,6 @@ fn become_target(plan: &Plan<'_>, arguments: &[*const c_char], mask: &libc::sigs
     // SAFETY: none of these calls takes a pointer.
     unsafe {
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        // Rust ignores SIGPIPE, and an exec would keep that.
-        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
         if plan.divert_output {
             libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO);
         }
@@ -93,6 +91,7 @@ fn become_target(plan: &Plan<'_>, arguments: &[*const c_char], mask: &libc::sigs
         }
     }
     sys::restore_open_file_limit();
+    crate::signals::restore_inherited();
     if receive_byte(start_signal) {
         set_signal_mask(mask);
         // SAFETY: the path and the arguments end in NULs, and their list in a null pointer.
