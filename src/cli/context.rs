@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context as _;
+use wperf_capture::target::Target;
 use wperf_capture::{BackendOptions, Backends, Stop};
 use wperf_engine::{Machine, RunFolder, files};
 
@@ -40,6 +41,17 @@ impl Context {
     /// The ways to measure it.
     pub fn backends(&self) -> Backends {
         self.machine().backends()
+    }
+
+    /// Fails if the report would take the place of the program that is to be run.
+    pub fn check_program_path(&self, target: &Target) -> anyhow::Result<()> {
+        let program = target.launch().and_then(|launch| launch.command.first());
+        // Linux seeks a bare name in `PATH` alone.
+        let program = program.filter(|it| cfg!(windows) || Path::new(it).iter().count() > 1);
+        if let Some((program, report)) = program.zip(self.common.output_path()) {
+            files::refuse_to_replace(&[program.into()], &report)?;
+        }
+        Ok(())
     }
 
     /// Fails if the report would take the place of the recording.

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use wperf_formats::perf::file::is_perf_data;
 use wperf_formats::recognize::{Kind, recognize};
 use wperf_profile::format;
 
@@ -22,8 +21,8 @@ pub fn holds_recording(path: &Path) -> bool {
 }
 
 /// Makes room for a run's recording: the one there becomes `FILE.old`. One that a failed run left
-/// never takes the place of a good one, and becomes `FILE.unfinished.old` instead. A file that is no
-/// recording replaces nothing, and is never replaced.
+/// never takes the place of a good one, and becomes `FILE.unfinished.old` instead. A file that is not
+/// one of our recordings replaces nothing, and is never replaced.
 pub fn before_run(path: &Path) -> Result<()> {
     let Ok(found) = path.symlink_metadata() else { return Ok(()) };
     if is_other_file(path) {
@@ -65,9 +64,7 @@ fn is_free(name: &Path) -> bool {
 }
 
 fn is_other_file(path: &Path) -> bool {
-    first_bytes(path).is_some_and(|start| {
-        !(start.is_empty() || format::is_recording(&start) || is_perf_data(&start))
-    })
+    first_bytes(path).is_some_and(|start| !start.is_empty() && !format::is_recording(&start))
 }
 
 fn rename(path: &Path, backup: PathBuf) -> Result<()> {

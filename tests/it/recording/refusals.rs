@@ -61,6 +61,8 @@ fn a_missing_target_is_refused_with_the_next_step() {
         ("record -- ./notes", &["Permission denied", "chmod +x"]),
         ("record -- ./no-header", &["Exec format error", "#!"]),
         ("record -e wall-clock -- ./no-shell", &["interpreter"]),
+        ("record -o workload -- ./workload", &["'workload' is being read"]),
+        ("stat -o workload -- ./workload", &["'workload' is being read"]),
         ("sample -- ./workload", &["wperf record"]),
         ("sample -p 4000000000", &["no process has the ID 4000000000"]),
         ("sample --image_name no-such-program", &["no running process is named", "--pid"]),

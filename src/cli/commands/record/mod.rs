@@ -58,6 +58,7 @@ fn record(
         runs == 1 || options.target.launch().is_some() || options.timeout.is_some(),
         "-r needs runs that end; give a program after --, or a --timeout"
     );
+    context.check_program_path(&options.target)?;
     let folder = flags.repeat.and(path).map(|path| context.run_folder(path)).transpose()?;
     output.check()?;
     path.map(|path| context.check_data_path(path)).transpose()?;

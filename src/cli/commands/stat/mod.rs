@@ -17,6 +17,7 @@ use crate::cli::report;
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let options = args.options(context)?;
+    context.check_program_path(&options.target)?;
     if let (Some(folder), Schedule::Runs { count, timeout }) = (args.run_folder(), options.schedule)
     {
         let one_run = CountOptions { schedule: Schedule::Runs { count: 1, timeout }, ..options };
