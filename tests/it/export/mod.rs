@@ -7,6 +7,7 @@ use std::path::Path;
 
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
+use wperf_profile::{Frame, ModuleOffset, Role, Sample, StackEnd};
 use wperf_testkit::{TempDir, assert_golden, run, scratch, workspace};
 
 use crate::analyze::story::Story;
@@ -45,6 +46,26 @@ main;solve;unknown:libcopy.so 5
         export(folder.path(), "-f folded -e ld_spec --by weight -o -"),
         "main;solve 10000\n"
     );
+}
+
+#[test]
+fn a_flame_graph_over_its_limit_keeps_as_many_boxes_as_it_may() {
+    let (folder, mut story) = (scratch(), Story::new());
+    let frames = [0x100, 0x200].map(|at| Frame {
+        module: story.app,
+        offset: ModuleOffset(at),
+        role: Role::Caller,
+    });
+    let sample = story.samples[10].clone();
+    // The bits of its number give each sample a path of its own.
+    story.samples = Vec::from_iter((0..1024_usize).map(|number| {
+        let callers = Vec::from_iter((0..120).map(|depth| frames[number >> (depth % 10) & 1]));
+        let stack = story.profile.intern_stack(frames[0], &callers, StackEnd::Root);
+        Sample { stack, ..sample.clone() }
+    }));
+    story.save(&folder.path().join("wperf.data"));
+    let boxes = export(folder.path(), "-f flamegraph -o -").matches("<g><title>").count();
+    assert_eq!(boxes, 100_000);
 }
 
 #[test]

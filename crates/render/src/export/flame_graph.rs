@@ -16,6 +16,9 @@ const TITLE_HEIGHT: usize = 40;
 /// That of a 12-pixel monospace font.
 const CHARACTER_WIDTH: f64 = 7.3;
 const MIN_BOX_WIDTH: f64 = 0.1;
+/// A viewer can open no more. The narrowest are left out, and the longest tooltips are cut.
+const MAX_BOXES: usize = 100_000;
+const MAX_TOOLTIP_WIDTH: f64 = 1000.0 * CHARACTER_WIDTH;
 
 struct Placed<'a> {
     node: &'a Node,
@@ -44,7 +47,7 @@ pub fn flame_graph(input: OneEvent, tree: &CallTree, out: &mut dyn Write) -> io:
         writeln!(
             out,
             r#"<g><title>{} ({} samples, {percent:.2}%)</title><rect x="{x:.2}" y="{y}" width="{width:.2}" height="{}" rx="2" fill="{}"/><text x="{:.2}" y="{}">{}</text></g>"#,
-            escape(&printable(symbol)),
+            escape(&fit(symbol, MAX_TOOLTIP_WIDTH)),
             with_commas(samples),
             ROW_HEIGHT - 1,
             colour(input, node),
@@ -61,6 +64,13 @@ fn lay_out<'a>(input: OneEvent, tree: &'a CallTree) -> Vec<Placed<'a>> {
     let mut children = tree.children();
     let width_of =
         |node: &Node| node.total.percent_of(tree.nodes[0].total) / 100.0 * (WIDTH - 2.0 * MARGIN);
+    let mut widths = Vec::from_iter(tree.nodes.iter().map(width_of));
+    let least_width = match widths.len() > MAX_BOXES {
+        true => *widths.select_nth_unstable_by(MAX_BOXES, |a, b| b.total_cmp(a)).1,
+        false => 0.0,
+    };
+    // Many have just that width, such as all those of one sample.
+    let mut room = 0..MAX_BOXES - widths.iter().filter(|&&width| width > least_width).count();
     let (mut boxes, mut to_place) = (Vec::new(), vec![(0, 0, MARGIN)]);
     while let Some((index, depth, mut x)) = to_place.pop() {
         let node = &tree.nodes[index];
@@ -69,7 +79,9 @@ fn lay_out<'a>(input: OneEvent, tree: &'a CallTree) -> Vec<Placed<'a>> {
             .index_sort_by_key(|&child| input.names.symbol(tree.nodes[child as usize].function));
         for &child in &children[index] {
             let width = width_of(&tree.nodes[child as usize]);
-            if width >= MIN_BOX_WIDTH {
+            if width >= MIN_BOX_WIDTH
+                && (width > least_width || width == least_width && room.next().is_some())
+            {
                 to_place.push((child as usize, depth + 1, x));
             }
             x += width;

@@ -15,6 +15,8 @@ use wperf_profile::Sample;
 use super::rows::{self, Row};
 
 const ROWS_PER_GROUP: usize = 1 << 18;
+/// Each row of a batch holds a copy of its text, which may be long.
+const ROWS_PER_BATCH: usize = 1 << 10;
 
 /// Writes the same columns as the CSV has.
 pub fn parquet(names: &Names, samples: &[Sample], out: &mut (dyn Write + Send)) -> io::Result<()> {
@@ -51,11 +53,13 @@ fn write(names: &Names, samples: &[Sample], out: &mut (dyn Write + Send)) -> Res
 
 fn put<T: DataType>(
     mut column: SerializedColumnWriter,
-    cells: impl Iterator<Item = Option<T::T>>,
+    mut cells: impl ExactSizeIterator<Item = Option<T::T>>,
 ) -> Result<()> {
-    let mut is_present = Vec::new();
-    let values: Vec<_> =
-        cells.inspect(|cell| is_present.push(i16::from(cell.is_some()))).flatten().collect();
-    column.typed::<T>().write_batch(&values, Some(&is_present), None)?;
+    while cells.len() > 0 {
+        let (batch, mut is_present) = (cells.by_ref().take(ROWS_PER_BATCH), Vec::new());
+        let values: Vec<_> =
+            batch.inspect(|cell| is_present.push(i16::from(cell.is_some()))).flatten().collect();
+        column.typed::<T>().write_batch(&values, Some(&is_present), None)?;
+    }
     column.close()
 }
