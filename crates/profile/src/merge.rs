@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::io;
 
 use crate::{
-    Caller, Event, EventId, Frame, FrameId, Module, ModuleId, ProcessId, Profile, Rate, Run,
+    Caller, Code, Event, EventId, Frame, FrameId, Module, ModuleId, ProcessId, Profile, Rate, Run,
     Sample, SampleSink, Stack, StackId, TableId, Thread, ThreadId, ThreadSpan, Wait, WaitId, Waker,
 };
 
@@ -75,7 +75,10 @@ impl<'a> Merger<'a> {
             .extend(input.placements.into_iter().map(|(id, at)| (module(id), at)));
         self.merged.symbols.extend(input.symbols.into_iter().map(|(id, all)| (module(id), all)));
         let named = input.warnings.iter().map(|it| it.code.with(format!("{name}: {it}")));
-        self.merged.add_warnings(named);
+        let skipped = input.counts.map(|_| {
+            Code::SkippedInput.with(format!("{name}: its counts are not merged; analyze it alone"))
+        });
+        self.merged.add_warnings(named.chain(skipped));
         Ok(())
     }
 

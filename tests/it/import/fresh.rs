@@ -233,3 +233,26 @@ fn an_export_keeps_the_modules_and_weights_of_many_processes() {
     assert_eq!(rows("perf.data"), rows("original.data"));
     assert!(rows("perf.data").len() > 20);
 }
+
+#[test]
+fn a_library_that_is_replaced_is_pointed_out_or_has_its_own_build_id() {
+    let Some(bench) = Bench::new(&[]) else { return };
+    let build = r#"
+        for name in first second; do
+            echo "static void $name(void) { for (volatile int i = 0; i < 50000000; i++); }
+                void run(void) { $name(); }" | gcc -shared -fPIC -Wl,--build-id -xc - -o $name.so
+        done
+        cp first.so plug.so
+        echo 'void run(void); int main() { run(); }' | gcc -xc - -xnone ./plug.so -o app
+        echo './app; mv second.so plug.so; ./app' >both"#;
+    for (flags, is_warned) in [("", true), ("--buildid-mmap", false)] {
+        run(Command::new("sh").args(["-ec", build]).current_dir(&bench.folder));
+        run(&mut bench.recorder(&format!("{flags} sh both")));
+        let report = json(wperf(bench.folder.path()).args(["analyze", "--json", "perf.data"]));
+        assert_eq!(
+            report["warnings"].to_string().contains("was replaced"),
+            is_warned,
+            "{report:#}"
+        );
+    }
+}

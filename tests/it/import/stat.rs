@@ -52,4 +52,10 @@ fn the_counters_of_appended_spe_documents_are_summed() {
     };
     let report = analyze(&format!("{}\n{}", spe(1000), spe(3000)), "");
     assert!(report.contains("4,000  sample_pop"), "{report}");
+
+    let folder = scratch();
+    fs::write(folder.path().join("a.json"), spe(1000).to_string()).unwrap();
+    fs::write(folder.path().join("b.json"), spe(3000).to_string()).unwrap();
+    let report = run(wperf(folder.path()).args(["analyze", "a.json", "b.json", "--json"]));
+    assert!(report.contains("b.json: its counts are not merged"), "{report}");
 }

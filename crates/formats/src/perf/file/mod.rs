@@ -15,6 +15,7 @@ mod flat;
 mod metadata;
 mod names;
 mod ordering;
+mod replaced;
 mod replay;
 mod simpleperf;
 mod stat;

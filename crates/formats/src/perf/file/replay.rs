@@ -12,6 +12,7 @@ use super::Options;
 use super::flat::Flattener;
 use super::metadata::Metadata;
 use super::names::{self, Symbol};
+use super::replaced::ReplacedFiles;
 use super::target::Target;
 use super::trace;
 use crate::perf::branches::BranchSource;
@@ -34,6 +35,7 @@ struct FileSession<'m, 'o> {
     /// The present record's time. `None` if the recorder made it up, to describe what was there already.
     time: Option<u64>,
     listed: ListedMappings,
+    replaced: ReplacedFiles,
     /// Parallel to the file's events. One that is not expected to have samples gets its ID late.
     events: Vec<(Event, Option<EventId>)>,
 }
@@ -78,9 +80,17 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
         if let Some(make) = options.namer {
             tracker.set_code_namer(make(listed.list.iter().any(|opened| opened.attr.is_monotonic)));
         }
-        let (target, time, listed) = Default::default();
-        let session =
-            FileSession { metadata, options, target, is_simpleperf, time, listed, events };
+        let (target, time, listed, replaced) = Default::default();
+        let session = FileSession {
+            metadata,
+            options,
+            target,
+            is_simpleperf,
+            time,
+            listed,
+            replaced,
+            events,
+        };
         Self { dispatcher, session, tracker }
     }
 
@@ -114,7 +124,7 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
     pub fn finish(mut self) -> io::Result<()> {
         self.dispatcher.finish(&mut self.tracker)?;
         self.tracker.finish_names();
-        let FileSession { metadata, options, target, .. } = self.session;
+        let FileSession { metadata, options, target, replaced, .. } = self.session;
         let (features, span) = (&metadata.features, self.tracker.time_span());
         let profile = &mut *self.tracker.profile;
         target.describe(&features.command_line, &mut profile.run);
@@ -122,6 +132,7 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
         if let Some((first, _)) = span {
             profile.run.started = features.clock_offset.map(|offset| first.wrapping_add(offset));
         }
+        profile.add_warnings(replaced.warning());
         features.simpleperf.add_symbols(profile, options.demangle);
         if features.is_in_directory && profile.stacks.is_empty() {
             profile.warn(
@@ -190,6 +201,7 @@ impl Session for FileSession<'_, '_> {
 impl FileSession<'_, '_> {
     fn identify(&mut self, module: &Module, mmap: &Mmap) -> Option<Identity> {
         if let Some(id) = self.metadata.features.build_ids.get(&module.path) {
+            self.replaced.note(&module.path, mmap);
             return Some(Identity::BuildId(id.clone()));
         }
         self.options.identify.as_mut().filter(|_| module.kind == ModuleKind::File)?(mmap)
