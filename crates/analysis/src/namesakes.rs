@@ -224,9 +224,12 @@ fn by_line_or_address(group: &mut [Namesake<'_>]) {
 }
 
 /// In Rust, one line can have several closures, and a generic function's instances have one name.
+/// A C file that is compiled twice, unlike a header, is compiled to differ.
 fn instances_by_address(on_line: &mut [Namesake<'_>]) {
-    let is_rust = |it: Definition<'_>| it.line.and(it.file).is_some_and(|it| it.ends_with(".rs"));
-    let address = |it: &Namesake<'_>| it.known().address.filter(|_| is_rust(it.known()));
+    let has_instances = |it: Definition<'_>| {
+        it.line.and(it.file).is_some_and(|file| file.ends_with(".rs") || file.ends_with(".c"))
+    };
+    let address = |it: &Namesake<'_>| it.known().address.filter(|_| has_instances(it.known()));
     if !differ_in_one_build(on_line, address) {
         return;
     }

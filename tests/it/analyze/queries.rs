@@ -1,6 +1,7 @@
 //! Inclusive cost, the groupings, and choosing functions.
 
 use serde_json::Value;
+use wperf_profile::{Process, Thread};
 use wperf_testkit::run;
 
 use super::story::Story;
@@ -29,6 +30,22 @@ fn inclusive_cost_counts_recursion_once() {
         lines.map(|line| format!("{}={}", line["line_number"], line["hits"])).collect();
     // Line 4 has 7 samples of its own, and makes the calls that have 40, 14 and 5.
     assert_eq!(lines, ["4=66", "3=50", "0=3"]);
+}
+
+#[test]
+fn an_exec_starts_a_row_and_a_rename_does_not() {
+    let mut story = Story::new();
+    let phases = [(10, "sh", "sh"), (20, "app", "app"), (50, "app", "busy")];
+    for (first, program, name) in phases {
+        let command = vec![program.into()];
+        let process = Some(story.profile.processes.intern(Process { pid: 9, command }));
+        let thread =
+            Thread { pid: 9, tid: 9, name: name.into(), process_name: name.into(), process };
+        let thread = story.profile.threads.intern(thread);
+        story.samples[first..].iter_mut().for_each(|sample| sample.thread = Some(thread));
+    }
+    let view = report(&saved(&story), "--view processes");
+    assert_eq!(rows(&view, &["pid", "name", "samples"]), "9/busy/90 9/sh/10");
 }
 
 #[test]

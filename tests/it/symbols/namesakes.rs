@@ -232,3 +232,16 @@ fn gccs_inlined_lambdas_have_a_row_each() {
     let rows = bench.rows("--inlines");
     assert!(rows.contains("(both.cpp:3)") && rows.contains("(both.cpp:4)"), "{rows}");
 }
+
+#[test]
+fn a_file_that_is_compiled_twice_has_two_functions() {
+    let Some(bench) = Bench::new() else { return };
+    bench.shell(
+        "gcc -g -c b.c; gcc -g -c b.c -Db=other -o other.o
+        echo 'void b(int), other(int); int main() { b(300); other(500); }' >main.c
+        gcc main.c b.o other.o -o app",
+    );
+    bench.record("wperf.data", "./app");
+    let rows = bench.rows("-s work");
+    assert!(rows.contains(") 300") && rows.contains(") 500"), "{rows}");
+}

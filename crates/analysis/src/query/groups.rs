@@ -91,20 +91,27 @@ impl<'a> Groups<'a> {
         self.tasks(aggregates, true)
     }
 
-    /// A task that was renamed, or that ran another program, has one row under its last name.
+    /// An ID has a row for each program that ran under it. A task that was only renamed has one row,
+    /// under its last name, where its command line shows that.
     fn tasks(&self, aggregates: &Aggregates, by_thread: bool) -> Vec<Row> {
         let profile = self.names.profile();
+        let last_names: BTreeMap<_, _> = (profile.threads.iter())
+            .filter_map(|(_, thread)| Some((thread.process?, &thread.process_name)))
+            .collect();
         let mut tasks = BTreeMap::<_, (Option<ThreadId>, Cost)>::new();
         let costs = aggregates.threads.iter().filter(|(key, _)| self.event.parts.contains(&key.0));
         for (&(_, run, thread), &cost) in costs {
             let ids = thread.map(|id| &profile.threads[id]);
-            let ids = ids.map(|thread| (run, thread.pid, by_thread.then_some(thread.tid)));
+            let ids = ids.map(|thread| {
+                let program = thread.process.map_or(&thread.process_name, |it| last_names[&it]);
+                (run, thread.pid, by_thread.then_some(thread.tid), program)
+            });
             let (latest, sum) = tasks.entry(ids).or_default();
             *latest = thread.max(*latest);
             *sum += cost;
         }
         let rows = tasks.into_iter().map(|(ids, (latest, cost))| {
-            let row = ids.zip(latest).map(|((run, _, tid), id)| task_row(profile, run, id, tid));
+            let row = ids.zip(latest).map(|((run, _, tid, _), id)| task_row(profile, run, id, tid));
             Row { cost, own: cost, ..row.unwrap_or_else(|| named(UNKNOWN)) }
         });
         self.ranked(rows.collect())

@@ -68,6 +68,16 @@ fn rows_and_lines_become_samples() {
 }
 
 #[test]
+fn rows_of_one_name_are_two_functions() {
+    let (profile, _) =
+        read(&document(1, &[("init", 5, 50.0), ("f", 3, 30.0), ("init", 2, 20.0)]).to_string())
+            .unwrap();
+    let functions = profile.symbols.values().flat_map(|symbols| &symbols.functions);
+    let units = Vec::from_iter(functions.map(|function| function.unit.as_deref()));
+    assert_eq!(units, [Some("#1"), None, Some("#2")]);
+}
+
+#[test]
 fn appended_documents_are_summed_in_any_encoding() {
     let one = format!("{:#}\n", usual()).replace('\n', "\r\n");
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();

@@ -191,7 +191,7 @@ impl<'a> Entry<'a> {
     }
 
     fn is_mangled(&self) -> bool {
-        matches!(self.name, [b'_', b'Z' | b'R', ..])
+        matches!(self.name, [b'_', b'Z' | b'R', ..] | [b'?', ..])
     }
 
     /// The name without a compiler's marks, such as `.localalias`.
@@ -287,7 +287,9 @@ fn entry<'a>(
     name: &'a [u8],
     file_name: Option<&'a str>,
 ) -> Option<Entry<'a>> {
-    let name = &name[..memchr::memchr(b'@', name).unwrap_or(name.len())];
+    // A version follows an `@`, except in Microsoft's mangling.
+    let version = memchr::memchr(b'@', name).filter(|_| !name.starts_with(b"?"));
+    let name = &name[..version.unwrap_or(name.len())];
     let is_function = symbol.kind() == SymbolKind::Text;
     // Arm's mapping symbols, local labels and the markers of annobin name no function.
     if matches!(name, [] | [b'$' | b'.', ..]) && !is_function {

@@ -194,6 +194,10 @@ impl Request<'_> {
             ModuleKind::Managed => {
                 Err(problem("the recording's names for it are damaged", "record again"))
             }
+            ModuleKind::Unknown if self.recorded.run.recorder == "WindowsPerf" => Err(problem(
+                "the report that it comes from does not name it",
+                "record again with wperf",
+            )),
             ModuleKind::Summary => Err(problem(
                 "the report that it comes from has no addresses",
                 "record again with wperf",

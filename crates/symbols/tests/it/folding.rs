@@ -186,6 +186,19 @@ fn pdbs_and_exports() {
 }
 
 #[test]
+fn microsofts_names_in_a_coff_table() {
+    let bench = Bench::new();
+    let source =
+        "struct A { int a(), b(), x; }; int A::a() { return x * 5; } int A::b() { return x * 5; }";
+    bench.write("a.cpp", source);
+    let compile = "clang --target=aarch64-pc-windows-msvc -O1 -ffunction-sections -c a.cpp";
+    let link = "lld-link /debug:symtab /opt:icf,noref /dll /noentry /nodefaultlib a.o";
+    let Some(_) = bench.run(compile).and_then(|_| bench.run(link)) else { return };
+    let names = names(&bench, "a.dll", Detail::Names);
+    assert!(names.contains("A::a (shared with A::b)"), "{names:?}");
+}
+
+#[test]
 fn a_c_librarys_hidden_aliases_are_not_shared_code() {
     let bench = Bench::new();
     let alias = r#"(int) __attribute__((alias("clone9"), used));"#;

@@ -27,7 +27,7 @@ pub(super) struct SyntheticFrames<'d> {
     /// The path of each module, by its file name, where a document has given one.
     paths: FxHashMap<&'d str, &'d str>,
     modules: FxHashMap<&'d str, ModuleId>,
-    functions: FxHashMap<(ModuleId, &'d str), u32>,
+    functions: FxHashMap<(ModuleId, &'d str, Option<String>), u32>,
     files: FxHashMap<(ModuleId, &'d str), u32>,
     offsets: FxHashMap<(ModuleId, u32, Option<LineKey<'d>>), ModuleOffset>,
 }
@@ -57,9 +57,10 @@ impl<'d> SyntheticFrames<'d> {
     }
 
     /// The frame for a line of the function that a report calls `symbol`, or for the function.
+    /// `unit` tells it from other rows of that name.
     pub fn frame(
         &mut self,
-        symbol: &'d str,
+        (symbol, unit): (&'d str, Option<&str>),
         line: Option<&'d Line>,
         profile: &mut Profile,
     ) -> Frame {
@@ -68,7 +69,7 @@ impl<'d> SyntheticFrames<'d> {
             (name, module) => (name, self.module(module.unwrap_or(self.program), profile)),
         };
         let offset = match profile.symbols.get_mut(&module) {
-            Some(symbols) if name != UNKNOWN => self.offset(module, symbols, name, line),
+            Some(symbols) if name != UNKNOWN => self.offset(module, symbols, (name, unit), line),
             _ => NAMELESS,
         };
         Frame { module, offset, role: Role::Sampled }
@@ -91,11 +92,13 @@ impl<'d> SyntheticFrames<'d> {
         &mut self,
         module: ModuleId,
         symbols: &mut ModuleSymbols,
-        name: &'d str,
+        (name, unit): (&'d str, Option<&str>),
         line: Option<&'d Line>,
     ) -> ModuleOffset {
-        let function = *self.functions.entry((module, name)).or_insert_with(|| {
-            symbols.functions.push(function_named(name));
+        let unit = unit.map(String::from);
+        let function = *self.functions.entry((module, name, unit.clone())).or_insert_with(|| {
+            let named = function_named(name);
+            symbols.functions.push(Function { unit: unit.or(named.unit), ..named });
             symbols.functions.len() as u32 - 1
         });
         let key = line.map(|it| (&*it.filename, it.line_number, it.instruction_address.as_deref()));

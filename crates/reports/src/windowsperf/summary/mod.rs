@@ -3,6 +3,8 @@
 mod costs;
 mod frames;
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 use wperf_pmu::Catalog;
 use wperf_profile::symbols::UNLISTED;
@@ -13,7 +15,7 @@ use wperf_profile::{
 
 use self::costs::{Cost, TableCosts};
 use self::frames::SyntheticFrames;
-use super::document::{EventTable, Sampling};
+use super::document::{EventTable, Line, Sampling};
 use super::error::{Error, MAX_NAME_BYTES, MAX_SAMPLES};
 
 const BATCH_LEN: usize = 1024;
@@ -121,6 +123,15 @@ fn add_events<'d>(
     tables.map(add).collect()
 }
 
+/// The rows of a table that have one name.
+#[derive(Default)]
+struct Namesakes<'d> {
+    count: usize,
+    seen: usize,
+    /// Those of each row, in order.
+    lines: VecDeque<&'d [Line]>,
+}
+
 /// The samples of each line of each row. Those that no line accounts for stay with the function.
 fn tally<'d>(
     table: &'d EventTable,
@@ -129,20 +140,31 @@ fn tally<'d>(
     profile: &mut Profile,
     has_excess_hits: &mut bool,
 ) -> Vec<(Frame, Cost)> {
-    let mut annotations: FxHashMap<_, _> =
-        table.annotate.iter().map(|it| (&*it.function_name, &*it.source_code)).collect();
+    let mut by_name = FxHashMap::<&str, Namesakes>::default();
+    table.samples.iter().for_each(|row| by_name.entry(&row.symbol).or_default().count += 1);
+    for it in &table.annotate {
+        by_name.entry(&it.function_name).or_default().lines.push_back(&it.source_code);
+    }
     let mut tally = Vec::new();
     for (row, mut left) in table.samples.iter().zip(costs.rows.iter().copied()) {
-        for line in annotations.remove(&*row.symbol).unwrap_or_default() {
+        let namesakes = by_name.entry(&row.symbol).or_default();
+        let lines = namesakes.lines.pop_front().unwrap_or_default();
+        namesakes.seen += 1;
+        let unit = (namesakes.count > 1).then(|| match lines.first() {
+            Some(line) => line.filename.clone(),
+            None => format!("#{}", namesakes.seen),
+        });
+        let function = (&*row.symbol, unit.as_deref());
+        for line in lines {
             *has_excess_hits |= line.hits > left.samples;
-            tally.push((frames.frame(&row.symbol, Some(line), profile), left.take(line.hits)));
+            tally.push((frames.frame(function, Some(line), profile), left.take(line.hits)));
         }
         if left.samples > 0 {
-            tally.push((frames.frame(&row.symbol, None, profile), left));
+            tally.push((frames.frame(function, None, profile), left));
         }
     }
     if costs.unlisted.samples > 0 {
-        tally.push((frames.frame(UNLISTED, None, profile), costs.unlisted));
+        tally.push((frames.frame((UNLISTED, None), None, profile), costs.unlisted));
     }
     tally
 }
