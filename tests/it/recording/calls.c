@@ -254,7 +254,8 @@ static void transfers(void) {
     for (int round = 0; round < 8; round++) {
         CHECK(write(ends[1], sent, SIZE) == SIZE);
         CHECK(writev(ends[1], pieces, 3) == SIZE);
-        CHECK(read(zero, received, SIZE) == SIZE);
+        CHECK(pwritev2(ends[1], pieces, 3, -1, 0) == SIZE);
+        CHECK(read(zero, received, SIZE) == SIZE && pread(zero, received, SIZE, 0) == SIZE);
         CHECK(getrandom(received, SIZE / 8, 0) == SIZE / 8);
     }
     close(ends[1]);
@@ -432,6 +433,24 @@ static void stream(void) {
     reap();
 }
 
+static void *spin_for_ever(void *unused) {
+    for (;;) __asm__ volatile("");
+    return unused;
+}
+
+// Alone, the first thread gets every signal. One that comes just as a stop ends can still go astray.
+static void contested(void) {
+    pthread_t worker;
+    CHECK(pthread_create(&worker, 0, spin_for_ever, 0) == 0);
+    CHECK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing}, 0) == 0);
+    int missed = 0;
+    for (int round = 0; round < 200; round++) {
+        ualarm(20000, 0);
+        missed += poll(0, 0, 200) == 0;
+    }
+    CHECK(missed < 12);
+}
+
 int main(int argc, char **argv) {
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     // A wait that never ends must not hang the test.
@@ -444,6 +463,7 @@ int main(int argc, char **argv) {
     else if (!strcmp(argv[1], "attached")) attached();
     else if (!strcmp(argv[1], "batches")) batches();
     else if (!strcmp(argv[1], "traced")) traced();
+    else if (!strcmp(argv[1], "contested")) contested();
     else if (!strcmp(argv[1], "held")) held();
     else if (!strcmp(argv[1], "marks")) marks();
     else if (!strcmp(argv[1], "rings")) rings();

@@ -110,6 +110,14 @@ fn a_signal_with_a_handler_still_cuts_a_call_short() {
 }
 
 #[test]
+fn a_worker_leaves_the_first_thread_its_signals() {
+    let Some(rig) = rig_with_calls() else { return };
+    let line = "record -q --exit-code --data /dev/null -e cpu-timer -- ./calls contested";
+    let output = rig.wperf(line).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
+#[test]
 fn a_writer_that_is_attached_to_and_left_sends_every_byte_once() {
     let Some(rig) = rig_with_calls() else { return };
     let target =

@@ -181,6 +181,11 @@ impl Status {
         self.word(key)?.parse().ok()
     }
 
+    /// Whether it has a core, or waits for one.
+    pub fn is_runnable(&self) -> bool {
+        self.word("State:") == Some("(running)")
+    }
+
     /// The thread that traces it.
     pub fn tracer(&self) -> Option<u32> {
         self.word("TracerPid:")?.parse().ok().filter(|&tid| tid != 0)

@@ -89,6 +89,18 @@ pub fn run_to_syscall(tid: u32, event: Event) {
     let _ = unsafe { call(libc::PTRACE_SYSCALL as _, tid, 0, event.signal()) };
 }
 
+/// Whether the process of a stopped thread has a signal that no thread has taken yet.
+pub fn has_process_signal(tid: u32) -> bool {
+    const SHARED: u32 = 1;
+    /// The kernel's `ptrace_peeksiginfo_args`: the first entry, the queue, and how many to read.
+    #[repr(C)]
+    struct Range(u64, u32, i32);
+    let (range, mut info) = (Range(0, SHARED, 1), mem::MaybeUninit::<libc::siginfo_t>::uninit());
+    let (request, tid) = (libc::PTRACE_PEEKSIGINFO as _, tid as libc::pid_t);
+    // SAFETY: `range` asks for one entry, which `info` has room for.
+    unsafe { libc::ptrace(request, tid, &raw const range, info.as_mut_ptr()) > 0 }
+}
+
 /// Writes a word into the memory of a stopped thread.
 pub fn write_word(tid: u32, address: u64, word: u64) -> io::Result<()> {
     // SAFETY: the data is a number, and the address is not one of ours.

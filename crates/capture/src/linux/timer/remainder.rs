@@ -39,7 +39,7 @@ impl Syscall {
     fn low_water_mark(&self, tid: u32) -> Option<u64> {
         use libc::{SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg};
         let fd = self.arguments[0];
-        let waits = [SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg].contains(&self.number)
+        let waits = [SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg].contains(&self.plain_number())
             && FileKind::of(tid, fd) == FileKind::Stream
             && !process::is_nonblocking(tid, fd);
         let socket = waits.then(|| sys::file_of(procfs::process_of(tid)?, fd as c_int).ok())??;
@@ -75,7 +75,7 @@ impl Syscall {
             let lens = memory.io_vectors(vectors, count).into_iter().map(|(_, len)| len);
             lens.fold(0, u64::saturating_add) == u64::from(sent as u32)
         };
-        let (call, buffers) = match self.number {
+        let (call, buffers) = match self.plain_number() {
             libc::SYS_read | libc::SYS_write => (*self, buffer()),
             libc::SYS_readv => (scalar(libc::SYS_read, 0), memory.io_vectors(second, third)),
             libc::SYS_writev => (scalar(libc::SYS_write, 0), memory.io_vectors(second, third)),
@@ -115,7 +115,7 @@ impl Syscall {
     fn moves_all(&self, tid: u32) -> bool {
         use FileKind::{Datagram, Generator, Pipe, Regular, Stream, Terminal};
         let kind = |index: usize| FileKind::of(tid, self.arguments[index]);
-        let (is_whole, fd) = match self.number {
+        let (is_whole, fd) = match self.plain_number() {
             libc::SYS_recvfrom if self.flags(3) & libc::MSG_WAITALL == 0 => return false,
             libc::SYS_recvmsg if self.flags(2) & libc::MSG_WAITALL == 0 => return false,
             libc::SYS_getrandom | libc::SYS_io_getevents => return true,

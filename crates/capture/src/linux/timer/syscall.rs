@@ -38,6 +38,20 @@ impl Syscall {
         self.arguments[index] as c_int
     }
 
+    /// Its number, or that of the same read or write without a position. Files that a stop can
+    /// disturb have no positions.
+    pub fn plain_number(&self) -> c_long {
+        match self.number {
+            libc::SYS_pread64 => libc::SYS_read,
+            libc::SYS_pwrite64 => libc::SYS_write,
+            libc::SYS_preadv => libc::SYS_readv,
+            libc::SYS_pwritev => libc::SYS_writev,
+            libc::SYS_preadv2 if self.flags(5) == 0 => libc::SYS_readv,
+            libc::SYS_pwritev2 if self.flags(5) == 0 => libc::SYS_writev,
+            number => number,
+        }
+    }
+
     /// Whether it is a wait that goes on after a signal without a handler, as if none had come.
     pub fn is_resumed_by_kernel(&self) -> bool {
         const WAITS: [c_long; 10] = [
@@ -61,7 +75,7 @@ impl Syscall {
         const MAX_DELAY: Duration = Duration::from_millis(10);
         let timeout_pointer =
             |index: usize| if self.arguments[index] == 0 { StopCost::None } else { HIDDEN_TIMEOUT };
-        match self.number {
+        match self.plain_number() {
             _ if self.is_resumed_by_kernel() => StopCost::None,
             number if EPOLL_WAITS.contains(&number) => match u64::try_from(self.flags(3)) {
                 Ok(ms) => StopCost::RestartsTimeout(MAX_DELAY.min(Duration::from_millis(ms) / 20)),

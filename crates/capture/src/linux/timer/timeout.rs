@@ -58,7 +58,7 @@ impl Syscall {
                 _ => None,
             }
         };
-        match self.number {
+        match self.plain_number() {
             number if EPOLL_WAITS.contains(&number) => {
                 let milliseconds = u64::try_from(self.arguments[3] as c_int);
                 Some(

@@ -1,6 +1,7 @@
 //! Finds the target's threads, and attaches to each only for as long as it takes to read it.
 
 mod guards;
+mod signals;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -188,6 +189,10 @@ impl<'a> Tracer<'a> {
             guard.note_stop(tid, thread, &file, &memory);
         }
         self.catch_woken(tracee.pid);
+        // A first thread that is traced may itself be waiting for us.
+        if tid != tracee.pid && !self.traced.contains_key(&tracee.pid) {
+            signals::let_first_thread_take_them(tracee.pid, tid);
+        }
         let is_exposed = tracee.is_guarded && self.is_exposed(tracee.pid);
         let stop = Stop { tid, event, file: &file, memory: &memory, is_exposed };
         let returned = self.threads.get_mut(&tid).map_or(&mut forgotten, |it| &mut it.returned);
