@@ -226,6 +226,39 @@ fn gate_on_seconds(before: &[f64], after: &[f64]) -> i32 {
     status
 }
 
+/// The exit status and the messages for four runs of each of two texts.
+fn gate_on_texts(before: &str, after: &str) -> (i32, String) {
+    let folder = scratch();
+    for (side, text) in [("before", before), ("after", after)] {
+        fs::create_dir(folder.path().join(side)).unwrap();
+        (0..4)
+            .for_each(|run| fs::write(folder.path().join(format!("{side}/{run}")), text).unwrap());
+    }
+    let (status, _, messages) = gate(folder.path(), "before", "after");
+    (status, messages)
+}
+
+#[test]
+fn perfs_csv_shows_longer_waits_by_the_cpus_utilized() {
+    let csv = |cpus| format!("150.00,msec,task-clock,150000000,100.00,{cpus},CPUs utilized\n");
+    assert_eq!(gate_on_texts(&csv("0.986"), &csv("0.980")), (0, String::new()));
+    let (status, messages) = gate_on_texts(&csv("0.986"), &csv("0.315"));
+    assert!(status == 3 && messages.contains("elapsed time (ms) grew by 213.0%"), "{messages}");
+    let (status, messages) = gate_on_texts(&csv("0.003"), &csv("0.001"));
+    assert!(status == 4 && messages.contains("count duration_time too"), "{messages}");
+    let timed = csv("0.003") + "50000000000,ns,duration_time,50000000000,100.00,,\n";
+    assert_eq!(gate_on_texts(&timed, &timed), (0, String::new()));
+}
+
+#[test]
+fn counts_that_were_not_scaled_cannot_pass() {
+    let text = "Performance counter statistics:\n\n  400,000  instructions  # 7.0 M/sec\n\n\
+                Total test time: 1.0 seconds.\n";
+    let shared =
+        format!("{text}simpleperf W a.cpp:9] It seems the number of hardware events are\n");
+    assert_eq!([gate_on_texts(text, text).0, gate_on_texts(text, &shared).0], [0, 4]);
+}
+
 #[test]
 fn elapsed_time_is_judged_as_far_as_the_runs_allow() {
     let steady = [0.201, 0.2, 0.203, 0.202];

@@ -77,10 +77,13 @@ fn a_run_in_which_wperf_was_killed_is_named() {
 fn a_crash_that_perf_stat_reports_is_named() {
     let (Some(perf), folder) = (wperf_testkit::program("perf"), scratch()) else { return };
     for format in ["--no-big-num", "-x,"] {
-        for (file, script) in [("good", ":"), ("crashed", "kill -SEGV $$")] {
+        for (file, script) in [("good", ":"), ("crashed", "sleep 0.1; kill -SEGV $$")] {
             let words = ["stat", format, "-e", "task-clock:u", "--", "sh", "-c", script];
-            let printed =
-                Command::new(&perf).args(words).env("LC_ALL", "C").output().unwrap().stderr;
+            let stat = || Command::new(&perf).args(words).env("LC_ALL", "C").output().unwrap();
+            // perf says nothing of a program that dies before perf waits for it.
+            let is_told = |it: &String| file == "good" || it.contains("Segmentation fault");
+            let mut attempts = (0..100).map(|_| String::from_utf8(stat().stderr).unwrap());
+            let printed = attempts.find(is_told).unwrap();
             fs::write(folder.path().join(file), printed).unwrap();
         }
         let (status, _, messages) = gate(folder.path(), "good", "crashed");

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::noise::{CLEAR_GAP, RobustGrowth};
-use super::result::{Change, Comparison, EventDiff, Gate, GateOutcome, Verdict};
+use super::result::{Change, Comparison, EventDiff, Gate, GateOutcome, IncompleteRun, Verdict};
 
 /// A function with this percentage of the samples can slow down and hardly change its share.
 const MAJOR_SHARE: f64 = 25.0;
@@ -104,6 +104,12 @@ impl Comparison {
                 Finding::Warning(fact) => self.warnings.push(fact),
             }
         }
+        if self.elapsed.is_none()
+            && !self.counts.iter().any(|it| it.name.starts_with("duration_time"))
+        {
+            let message = "some of the files hold no elapsed time, so longer waits would go unseen";
+            self.warnings.push(message.into());
+        }
         doubts.extend(self.doubt_about_endings(limit).filter(|_| !runs_succeeded));
         let outcome = match (regressions.is_empty(), doubts.is_empty()) {
             (false, _) => GateOutcome::Regressed,
@@ -115,14 +121,17 @@ impl Comparison {
 
     /// Why these runs cannot pass, whatever their figures.
     fn doubts_about_runs(&self) -> Vec<String> {
-        let mut by_reason = IndexMap::<_, Vec<_>>::new();
-        for run in &self.incomplete_runs {
-            by_reason.entry(&run.reason).or_default().push(run.file.as_str());
+        let mut by_reason = IndexMap::<String, Vec<&str>>::new();
+        for IncompleteRun { file, reason } in &self.incomplete_runs {
+            let reason = format!("{reason}; measure runs that succeed, to their end");
+            by_reason.entry(reason).or_default().push(file);
         }
-        let incomplete = by_reason.into_iter().map(|(reason, files)| {
-            format!("{}: {reason}; measure runs that succeed, to their end", files.join(", "))
-        });
-        incomplete.chain(self.mismatches.iter().cloned()).collect()
+        for (file, reason) in &self.doubtful_runs {
+            by_reason.entry((*reason).into()).or_default().push(file);
+        }
+        let named =
+            by_reason.iter().map(|(reason, files)| format!("{}: {reason}", files.join(", ")));
+        named.chain(self.mismatches.iter().cloned()).collect()
     }
 
     /// A crash half-way looks like a gain, in a file that does not say how its program ended.

@@ -91,6 +91,7 @@ pub fn compare(
         unknown_endings: (after.iter().filter(|run| !run.has_ending))
             .map(|run| run.name.clone())
             .collect(),
+        doubtful_runs: runs().filter_map(|run| Some((run.name.clone(), run.doubt?))).collect(),
         mismatches,
     })
 }

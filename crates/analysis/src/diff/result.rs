@@ -41,6 +41,9 @@ pub struct Comparison {
     /// The second side's files that do not say how their program ended.
     #[serde(skip)]
     pub(super) unknown_endings: Vec<String>,
+    /// The files whose counts cannot pass a gate, each with the reason.
+    #[serde(skip)]
+    pub(super) doubtful_runs: Vec<(String, &'static str)>,
     /// How the runs were measured differently.
     #[serde(skip)]
     pub(super) mismatches: Vec<String>,

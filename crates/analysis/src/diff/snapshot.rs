@@ -19,6 +19,8 @@ pub struct Snapshot {
     pub(super) elapsed: Option<Counted>,
     /// The number of runs in the file, which `stat -r` makes more than one.
     pub(super) repeats: usize,
+    /// Why its counts cannot pass a gate.
+    pub(super) doubt: Option<&'static str>,
     /// The number of its samples before any filter.
     pub(super) unfiltered_samples: u64,
     pub(super) completion: Completion,
@@ -88,6 +90,7 @@ impl Snapshot {
             counts: counts.map(totals::counted_events).unwrap_or_default(),
             elapsed: totals::elapsed(profile),
             repeats: counts.and_then(|counts| counts.runs()).unwrap_or(1) as usize,
+            doubt: counts.and_then(totals::doubt),
             unfiltered_samples: aggregates.unfiltered_samples,
             completion: Completion::of(profile, samples),
             has_ending: profile.runs().all(|run| run.outcome.ending.is_some()),

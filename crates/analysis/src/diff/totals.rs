@@ -2,11 +2,14 @@
 
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
-use wperf_profile::counts::{Counts, Round, Series};
+use wperf_profile::counts::{Counts, Round, Series, Unit};
 use wperf_profile::{ModuleId, Profile};
 
 use super::noise::Mean;
 use crate::{Cost, EventTally};
+
+/// perf's three decimals give a smaller figure to no better than 1%.
+const LEAST_UTILIZED: f64 = 0.05;
 
 /// What one file says of one event.
 #[derive(Debug)]
@@ -80,10 +83,35 @@ fn total(round: &Round, event: usize) -> Option<(f64, Option<f64>)> {
     })
 }
 
+/// The milliseconds of each run, from the CPU time and the CPUs utilized that perf's CSV and JSON give.
+fn implied_durations(counts: &Counts) -> Option<Vec<f64>> {
+    let clock = counts.events.iter().position(|event| event.unit == Some(Unit::clock()))?;
+    let duration = |round: &Round| {
+        let utilized = round.cpus_utilized.filter(|&it| it >= LEAST_UTILIZED)?;
+        Some(total(round, clock)?.0 / 1e6 / utilized)
+    };
+    counts.rounds.iter().map(duration).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())
+}
+
+/// Why these counts cannot show that nothing grew.
+pub fn doubt(counts: &Counts) -> Option<&'static str> {
+    let waited = |round: &Round| round.cpus_utilized.is_some_and(|it| it < LEAST_UTILIZED);
+    let has_duration = counts.events.iter().any(|event| event.name.starts_with("duration_time"));
+    if counts.events.iter().any(|event| event.is_unscaled) {
+        Some("its events shared counters, so the counts are too small; count fewer at once")
+    } else {
+        (counts.rounds.iter().any(waited) && !has_duration)
+            .then_some("it mostly waited, and has no elapsed time; count duration_time too")
+    }
+}
+
 /// The elapsed time in milliseconds, if the file states it.
 pub fn elapsed(profile: &Profile) -> Option<Counted> {
     let milliseconds = |nanoseconds: u64| (nanoseconds > 0).then(|| nanoseconds as f64 / 1e6);
     let counts = profile.counts.as_ref().filter(|_| profile.holds_only_counts());
+    if let Some(times) = counts.and_then(implied_durations) {
+        return Some(Counted::Runs(times));
+    }
     Some(match counts.map(|counts| (counts.series, &counts.rounds[..])) {
         Some((Series::Repeats, rounds @ [_, ..])) => Counted::Runs(
             rounds.iter().map(|round| milliseconds(round.duration)).collect::<Option<_>>()?,

@@ -159,8 +159,8 @@ impl Measuring<'_> {
         let round = Round {
             start: nanoseconds(began - *self.origin.get_or_insert(began)),
             duration: nanoseconds(ended - began),
-            duration_spread: None,
             blocks,
+            ..Round::default()
         };
         Ok((round, ended))
     }

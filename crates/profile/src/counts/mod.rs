@@ -151,6 +151,9 @@ pub struct Round {
     pub duration: u64,
     /// The standard error of a duration that is a mean, as a fraction of it.
     pub duration_spread: Option<f64>,
+    /// The first clock's count over the duration, from a tool that rounds that and gives no duration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpus_utilized: Option<f64>,
     /// The counts, place by place. No two blocks overlap, so their sum is the whole.
     pub blocks: Vec<Block>,
 }

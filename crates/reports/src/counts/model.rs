@@ -159,10 +159,17 @@ fn add_rounds<'a>(table: &'a Table, events: &mut Events<'a>, rounds: &mut Vec<Ro
             start: origin.saturating_add(since),
             duration: end.saturating_sub(since),
             duration_spread: table.elapsed_spread.map(|percent| percent / 100.0),
+            cpus_utilized: cpus_utilized(rows).filter(|_| end == 0),
             blocks: blocks(rows, events),
         });
         since = end;
     }
+}
+
+fn cpus_utilized(rows: &[Row]) -> Option<f64> {
+    let clock = rows.iter().find(|row| event::named(&row.event).unit.is_some())?;
+    let is_whole = clock.place == Aggregate::All && clock.cgroup.is_none();
+    clock.comment.as_ref().filter(|it| is_whole && it.unit == "CPUs utilized").map(|it| it.value)
 }
 
 fn blocks<'a>(rows: &'a [Row], events: &mut Events<'a>) -> Vec<Block> {
