@@ -29,6 +29,10 @@ pub fn functions_json(report: &Report) -> Value {
             .map(|(&module, symbols)| module_info(profile, module, symbols))
             .collect();
     }
+    let kept: u64 = report.answer.events.iter().map(|it| it.total.samples).sum();
+    if let filtered @ 1.. = report.answer.unfiltered_samples.saturating_sub(kept) {
+        sampling["samples_filtered"] = filtered.into();
+    }
     sampling["events"] = events(report);
 
     let mut document = json!({ "sampling": sampling });

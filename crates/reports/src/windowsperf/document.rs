@@ -12,6 +12,9 @@ pub(super) struct Sampling {
     pub samples_generated: u64,
     #[serde(default)]
     pub samples_dropped: u64,
+    /// Those that wperf's filters left out.
+    #[serde(default)]
+    pub samples_filtered: u64,
     /// The run-time address of the program's entry point.
     #[serde(default)]
     pub base_address: u64,
@@ -74,6 +77,14 @@ pub(super) struct Listing {
 pub(super) struct ListedInstruction {
     pub address: String,
     pub instruction: String,
+}
+
+impl Sampling {
+    /// The number of samples that it says its tables are of, or 0.
+    pub fn stated(&self) -> u64 {
+        let received = self.samples_generated.saturating_sub(self.samples_dropped);
+        received.saturating_sub(self.samples_filtered)
+    }
 }
 
 impl EventTable {

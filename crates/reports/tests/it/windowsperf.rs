@@ -118,6 +118,19 @@ fn percentages_by_weight_come_back() {
 }
 
 #[test]
+fn the_total_gives_a_weighed_event_its_unlisted_samples() {
+    let mut text = document(1000, &[("a", 30, 10.0), ("b", 10, 65.0)]);
+    let counted = json!({ "type": "other", "interval": 1, "samples": [
+        { "symbol": "c", "count": 10, "overhead": 100 },
+    ] });
+    text["sampling"]["events"].as_array_mut().unwrap().push(counted);
+    text["sampling"]["samples_generated"] = 1111.into();
+    text["sampling"]["samples_filtered"] = 1000.into();
+    let (_, costs) = read(&text.to_string()).unwrap();
+    assert_eq!(costs["app.exe [functions not in the file]"], [60, 25_000]);
+}
+
+#[test]
 fn the_counters_of_appended_spe_documents_are_summed_as_their_samples_are() {
     let spe = |core: u32, count: u64| {
         let row = json!({ "counter_value": count, "event_name": "sample_pop" });

@@ -34,11 +34,34 @@ pub(super) struct TableCosts {
 }
 
 impl TableCosts {
-    pub fn of(table: &EventTable, document: &Sampling) -> Self {
+    /// Those of each table of `document`.
+    pub fn of(document: &Sampling) -> Vec<Self> {
+        let tables = || document.events.iter();
+        let estimates = Vec::from_iter(tables().map(|table| Self::of_table(table, None)));
+        // Shares of a weight do not say how many samples the other rows had. The document's total
+        // does, for all such tables together.
+        let unknown = |table, costs: &Self| match total_by_count(table) {
+            Some(_) => 0,
+            None => costs.unlisted.samples,
+        };
+        let unknown =
+            Vec::from_iter(tables().zip(&estimates).map(|(it, costs)| unknown(it, costs)));
+        let sum = |all: &mut dyn Iterator<Item = u64>| all.fold(0, u64::saturating_add);
+        let estimated = sum(&mut unknown.iter().copied());
+        let known = sum(&mut estimates.iter().map(Self::samples)) - estimated;
+        // Each table takes its part of these, as a row's line does of its weight.
+        let mut left = Cost { samples: estimated, weight: document.stated().saturating_sub(known) };
+        let costs = |(table, estimate)| {
+            Self::of_table(table, Some(left.take(estimate).weight).filter(|&it| it > 0))
+        };
+        tables().zip(unknown).map(costs).collect()
+    }
+
+    fn of_table(table: &EventTable, unlisted: Option<u64>) -> Self {
         let interval = table.interval.max(1);
         let by_count = |samples: u64| Cost { samples, weight: samples.saturating_mul(interval) };
         let total = total_by_count(table);
-        total.is_none().then(|| Self::by_weight(table, document)).flatten().unwrap_or_else(|| {
+        total.is_none().then(|| Self::by_weight(table, unlisted)).flatten().unwrap_or_else(|| {
             Self {
                 rows: table.samples.iter().map(|row| by_count(row.count)).collect(),
                 unlisted: by_count(total.unwrap_or(0).saturating_sub(table.listed())),
@@ -47,7 +70,7 @@ impl TableCosts {
     }
 
     /// `None` unless the percentages can be shares of a weight.
-    fn by_weight(table: &EventTable, document: &Sampling) -> Option<Self> {
+    fn by_weight(table: &EventTable, unlisted: Option<u64>) -> Option<Self> {
         let listed_share = table.samples.iter().map(|row| row.overhead).sum::<f64>() / 100.0;
         // A file that was written with two decimals is less exact.
         let is_coarse = table.samples.iter().all(|row| has_two_decimals(row.overhead));
@@ -56,12 +79,11 @@ impl TableCosts {
         (table.interval > 1 && has_shares && listed_share <= 1.0 + slack).then_some(())?;
 
         let listed = table.listed();
-        let stated = document.samples_generated.saturating_sub(document.samples_dropped);
-        let unlisted = match &document.events[..] {
+        let unlisted = match unlisted {
             _ if listed_share >= 1.0 - slack => 0,
-            [_] if stated > listed => stated - listed,
-            // With several events the file does not say, so they are taken to be like the rest.
-            _ => ((listed as f64 * (1.0 / listed_share - 1.0)).round() as u64).max(1),
+            Some(unlisted) => unlisted,
+            // They are taken to be like the rest.
+            None => ((listed as f64 * (1.0 / listed_share - 1.0)).round() as u64).max(1),
         };
         let total_weight = listed.saturating_add(unlisted) as f64 * table.interval as f64;
         let cost = |samples: u64, share: f64| Cost {

@@ -28,10 +28,7 @@ pub(super) fn rebuild(
     profile: &mut Profile,
     sink: &mut dyn SampleSink,
 ) -> Result<(), Error> {
-    let costs_of = |document: &Sampling| -> Vec<_> {
-        document.events.iter().map(|table| TableCosts::of(table, document)).collect()
-    };
-    let costs: Vec<_> = documents.iter().map(costs_of).collect();
+    let costs: Vec<_> = documents.iter().map(TableCosts::of).collect();
     let total = costs.iter().flatten().map(TableCosts::samples).fold(0, u64::saturating_add);
     if total > MAX_SAMPLES {
         return Err(Error::TooManySamples);
@@ -180,7 +177,7 @@ fn describe(documents: &[Sampling], total: u64, is_spe: bool, profile: &mut Prof
     let sum = |of: fn(&Sampling) -> u64| documents.iter().map(of).fold(0, u64::saturating_add);
     run.losses.dropped_samples = sum(|document| document.samples_dropped);
 
-    let stated = sum(|it| it.samples_generated.saturating_sub(it.samples_dropped));
+    let stated = sum(Sampling::stated);
     // Some versions leave the figure at 0 for SPE.
     if stated > 0 && stated != total {
         let message = format!(
