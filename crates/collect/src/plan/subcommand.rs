@@ -60,7 +60,12 @@ impl Subcommand {
         let mut words = command.head(if tool == Tool::Perf { "=" } else { " " });
         let name = words.first().cloned().unwrap_or_default();
         let record_at = record_at(tool, &words);
-        let flags_at = (record_at.unwrap_or(0) + 1).min(words.len());
+        // In `script record NAME`, flags follow the script's name.
+        let has_script = |at: &usize| {
+            name == "script" && words.get(at + 1).is_some_and(|word| !is_flag(tool, word))
+        };
+        let last_word = record_at.map(|at| at + usize::from(has_script(&at)));
+        let flags_at = (last_word.unwrap_or(0) + 1).min(words.len());
         let records = record_at.is_some();
         // Such as `stat report`, or `stat sleep 1`.
         let has_operand =
@@ -277,6 +282,7 @@ mod tests {
             "kvm stat live",
             "lock contention -b",
             "script syscall-counts",
+            "script record syscall-counts",
         ] {
             assert_eq!(scope(line), Scope::Unnamed, "{line}");
         }
