@@ -203,11 +203,13 @@ fn by_folder(group: &mut [Namesake<'_>]) {
 }
 
 fn by_line_or_address(group: &mut [Namesake<'_>]) {
-    // One file cannot define one signature twice.
-    let line = |it: &Namesake<'_>| it.known().line.filter(|_| it.known().signature.is_none());
+    let line = |it: &Namesake<'_>| it.known().line;
+    // A PDB puts a function at its brace, and its inlined copies at its name.
+    let is_copy = |it: Definition<'_>| it.signature.is_some() && it.address.is_none();
+    let own_line = |it: &Namesake<'_>| line(it).filter(|_| !is_copy(it.known()));
     let address = |it: &Namesake<'_>| it.known().address.filter(|_| it.known().line.is_none());
     let (by_line, by_address) =
-        (differ_in_one_build(group, line), differ_in_one_build(group, address));
+        (differ_in_one_build(group, own_line), differ_in_one_build(group, address));
     for Namesake { distinction: Distinction { definition, qualifier, .. }, .. } in &mut *group {
         match *definition {
             Definition { file: Some(file), line: Some(line), .. } if by_line => {
@@ -224,10 +226,12 @@ fn by_line_or_address(group: &mut [Namesake<'_>]) {
 }
 
 /// In Rust, one line can have several closures, and a generic function's instances have one name.
-/// A C file that is compiled twice, unlike a header, is compiled to differ.
+/// A C or C++ file that is compiled twice, unlike a header, is compiled to differ.
 fn instances_by_address(on_line: &mut [Namesake<'_>]) {
+    const ENDINGS: [&str; 5] = [".rs", ".c", ".cc", ".cpp", ".cxx"];
     let has_instances = |it: Definition<'_>| {
-        it.line.and(it.file).is_some_and(|file| file.ends_with(".rs") || file.ends_with(".c"))
+        !it.signature.is_some_and(has_variants)
+            && it.line.and(it.file).is_some_and(|file| ENDINGS.iter().any(|it| file.ends_with(it)))
     };
     let address = |it: &Namesake<'_>| it.known().address.filter(|_| has_instances(it.known()));
     if !differ_in_one_build(on_line, address) {
@@ -240,6 +244,16 @@ fn instances_by_address(on_line: &mut [Namesake<'_>]) {
             *qualifier = Some(format!("{}:{line}, {address:#x}", file_name(file)));
         }
     }
+}
+
+/// Whether it is a constructor or destructor, of which a compiler makes several functions.
+fn has_variants(signature: &str) -> bool {
+    let signature = signature.replace("(anonymous namespace)", "");
+    let name = signature.split('(').next().and_then(|name| name.rsplit_once("::"));
+    name.is_some_and(|(class, member)| {
+        let class = class.split('<').next().and_then(|it| it.rsplit("::").next());
+        class == member.trim_start_matches('~').split('<').next()
+    })
 }
 
 fn differ_in_one_build<K: PartialEq>(
@@ -281,4 +295,21 @@ pub fn ending(path: &str, count: usize) -> String {
 /// `init (a.c)`, or `init`.
 pub fn qualified(name: &str, qualifier: Option<&str>) -> String {
     qualifier.map_or_else(|| name.to_owned(), |qualifier| format!("{name} ({qualifier})"))
+}
+
+#[test]
+fn an_inlined_copy_that_a_pdb_puts_on_another_line_is_the_same_function() {
+    let qualifiers = |second_address| {
+        let mut group = [(8, Some(0x1000)), (7, second_address)].map(|(line, address)| {
+            let (signature, file) = (Some("work(int)"), Some("w.cpp"));
+            let definition = Definition { signature, file, line: Some(line), address };
+            let distinction = Distinction { definition, ..Distinction::default() };
+            let module = ModuleId::UNKNOWN;
+            Namesake { module, index: 0, build: module, is_clone: false, distinction }
+        });
+        by_line_or_address(&mut group);
+        group.map(|it| it.distinction.qualifier.unwrap_or_default())
+    };
+    assert_eq!(qualifiers(None), ["", ""]);
+    assert_eq!(qualifiers(Some(0x2000)), ["w.cpp:7", "w.cpp:8"]);
 }

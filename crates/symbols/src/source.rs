@@ -14,6 +14,7 @@ use crate::binary::open_regular;
 use crate::paths;
 use crate::problem;
 use crate::source_check::KnownLines;
+use crate::time;
 
 /// Six times SQLite's amalgamation.
 const MAX_SIZE: u64 = 64 << 20;
@@ -104,7 +105,10 @@ impl SourceFinder {
                 problem(format!("{} is not the text that was compiled", path.display()), give_it)
             }
             (None, Some(SourceHash::Outdated)) if !was_sought => problem(
-                format!("{path} is newer than the binary, or does not fit its code"),
+                format!(
+                    "{path} is newer than the binary, by its text, name or permissions, or does not \
+                     fit its code"
+                ),
                 give_it,
             ),
             (None, None) if !was_sought && paths::local(path).is_some() => problem(
@@ -119,17 +123,21 @@ impl SourceFinder {
 
 /// Takes the hash of a file that the compiler gave none for, unless it was edited after `built`.
 pub fn hash_unless_edited(path: &str, built: Option<u64>) -> Option<SourceHash> {
-    hash_if_compiled(path, built, &KnownLines::default())
+    hash_if_compiled(path, built, false, &KnownLines::default())
 }
 
-/// The same, and only if the file fits what is `known` of its lines.
+/// The same, and only if the file fits what is `known` of its lines. If the binary `is_in_place`,
+/// so were its sources, and an older file that has come since is another.
 pub(crate) fn hash_if_compiled(
     path: &str,
     built: Option<u64>,
+    is_in_place: bool,
     known: &KnownLines,
 ) -> Option<SourceHash> {
     let path = paths::local(path).filter(|_| !paths::is_remote(path))?;
-    if crate::time::nanoseconds(path.metadata().ok()?.modified())? > built? {
+    let file = path.metadata().ok()?;
+    let changed = time::changed(&file).filter(|_| is_in_place);
+    if time::nanoseconds(file.modified()).max(changed)? > built? {
         return Some(SourceHash::Outdated);
     }
     let bytes = read(&path)?;

@@ -236,12 +236,47 @@ fn gccs_inlined_lambdas_have_a_row_each() {
 #[test]
 fn a_file_that_is_compiled_twice_has_two_functions() {
     let Some(bench) = Bench::new() else { return };
-    bench.shell(
-        "gcc -g -c b.c; gcc -g -c b.c -Db=other -o other.o
-        echo 'void b(int), other(int); int main() { b(300); other(500); }' >main.c
-        gcc main.c b.o other.o -o app",
-    );
+    for (compiler, file) in [("gcc", "twice.c"), ("g++", "twice.cpp")] {
+        bench.shell(&format!(
+            "cp b.c {file}; {compiler} -g -c {file}; {compiler} -g -c {file} -Db=other -o other.o
+            echo 'void b(int), other(int); int main() {{ b(300); other(500); }}' >main.c
+            {compiler} main.c twice.o other.o -o app"
+        ));
+        bench.record("wperf.data", "./app");
+        let rows = bench.rows("-s work");
+        assert!(rows.contains(") 300") && rows.contains(") 500"), "{rows}");
+    }
+}
+
+#[test]
+fn local_classes_of_one_name_have_a_row_each() {
+    let Some(bench) = Bench::new() else { return };
+    let local = |pages| format!("{{ struct Local {{ TOUCH(work) }}; Local::work({pages}, 0); }}\n");
+    let source = format!("#include \"shared.h\"\nint main() {{\n{}{}}}", local(300), local(500));
+    fs::write(bench.0.path().join("local.cpp"), source).unwrap();
+    bench.shell("g++ -g local.cpp -o app");
     bench.record("wperf.data", "./app");
-    let rows = bench.rows("-s work");
-    assert!(rows.contains(") 300") && rows.contains(") 500"), "{rows}");
+    let folded = run(&mut bench.wperf("export -f folded -o -"));
+    for row in ["(local.cpp:3) 300", "(local.cpp:4) 500"] {
+        assert!(folded.contains(row), "{folded}");
+    }
+}
+
+#[test]
+fn the_variants_of_a_constructor_or_destructor_have_one_row() {
+    let Some(bench) = Bench::new() else { return };
+    let touch = "{ char *start = (char *)mmap(0, 1 << 24, 3, MAP_PRIVATE | MAP_ANON, -1, 0); \
+                 for (int page = 0; page < 200; page++) start[page << 16] = 1; }";
+    let source = format!(
+        "#include <sys/mman.h>
+        struct V {{ int v; }}; struct B : virtual V {{ B(); ~B(); }}; struct D : B {{}};
+        B::B() {touch}
+        B::~B() {touch}
+        int main() {{ B b; D d; }}"
+    );
+    fs::write(bench.0.path().join("both.cpp"), source).unwrap();
+    bench.shell("g++ -g both.cpp -o app");
+    bench.record("wperf.data", "./app");
+    let report = run(&mut bench.wperf("analyze"));
+    assert!(report.contains("  B::B\n") && report.contains("  B::~B\n"), "{report}");
 }

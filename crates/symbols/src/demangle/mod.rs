@@ -49,7 +49,10 @@ fn rust(symbol: &str) -> Option<(String, Option<String>)> {
 
 fn itanium(symbol: &str) -> Option<(String, Option<String>)> {
     // A compiler's clones of a function, such as `.cold`, go by the function's name.
-    let (mangled, clone) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
+    // The name of the type that GCC gives a coroutine's frame has a dot too.
+    let mut dots = symbol.match_indices('.').map(|(at, _)| at);
+    let end = dots.find(|&at| !symbol[at..].starts_with(".Frame"));
+    let (mangled, clone) = symbol.split_at(end.unwrap_or(symbol.len()));
     let (name, signature) = itanium::demangle(mangled)?;
     // Even a mangled signature keeps overloads apart.
     let signature = signature.unwrap_or_else(|| mangled.to_owned());
@@ -117,6 +120,11 @@ mod tests {
             ("_ZNK3geo5Shape4areaEi", "geo::Shape::area", Some("geo::Shape::area(int) const")),
             ("_Z3maxIiET_S0_S0_", "max<int>", Some("int max<int>(int, int)")),
             ("_Z4workv.cold", "work", Some("work() [clone .cold]")),
+            (
+                "_Z5servePZ5serveiE15_Z5servei.Frame.actor",
+                "serve",
+                Some("serve(serve(int)::_Z5servei.Frame*) [clone .actor]"),
+            ),
             ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write", None),
             ("_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write", None),
             ("_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar", None),

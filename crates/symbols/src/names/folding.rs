@@ -9,6 +9,8 @@ use crate::binary::Binary;
 
 /// A linker may fold thousands of trivial functions. No more than this are told apart.
 pub const MAX_FOLDED: usize = 256;
+/// A longer list may be one that was cut at that limit, less its aliases.
+const MAX_COUNTED: usize = 100;
 /// After the first of the other names, more are listed while they fit in this many bytes.
 const MAX_LISTED: usize = 48;
 
@@ -48,7 +50,10 @@ fn label(names: &IndexSet<&str>) -> String {
     while let Some(name) = names.next() {
         others += &match others.len() + name.len() <= MAX_LISTED {
             true => format!(", {name}"),
-            false => format!(" and {} more", 1 + names.by_ref().count()),
+            false => match 1 + names.by_ref().count() {
+                count @ ..=MAX_COUNTED => format!(" and {count} more"),
+                _ => format!(" and over {MAX_COUNTED} more"),
+            },
         };
     }
     format!("{first} (shared with {others})")
@@ -73,4 +78,6 @@ fn a_long_list_is_counted() {
     let others = "function_number_1, function_number_2 and 27 more";
     assert_eq!(function.name, format!("function_number_0 (shared with {others})"));
     assert_eq!(function.folded.len(), 30);
+    let names = (0..400).map(|number| crate::demangle(&format!("f{number}")));
+    assert!(shared(names).unwrap().name.ends_with(" and over 100 more)"));
 }

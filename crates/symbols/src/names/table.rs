@@ -65,7 +65,10 @@ impl<'a> SymbolTable<'a> {
             // MiniDebugInfo leaves out exported names, even where other names have the same code.
             let repeated = if source.has_dwarf() { &entries[..] } else { &[] };
             let known: FxHashSet<_> = repeated.iter().map(|entry| entry.start).collect();
-            let exported = read(own.dynamic_symbols(), binary, &code);
+            let mut exported = read(own.dynamic_symbols(), binary, &code);
+            if !std::ptr::eq(binary, source) && !source.has_dwarf() {
+                exported.extend(read(own.symbols(), binary, &code));
+            }
             entries.extend(exported.into_iter().filter(|entry| !known.contains(&entry.start)));
         }
         let bounds = FunctionBounds::new(binary);

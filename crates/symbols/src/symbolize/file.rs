@@ -21,7 +21,7 @@ use crate::names::table::SymbolTable;
 use crate::pdb::{self, Pdb};
 use crate::ranges::extent;
 use crate::source_check::KnownLines;
-use crate::{host, problem, source};
+use crate::{host, problem, source, time};
 
 pub fn look_up(request: &Request<'_>) -> Result<Found, Problem> {
     let Request { recorded, locator, .. } = *request;
@@ -128,12 +128,14 @@ pub fn from_binary(
     };
     let debug_file = std::cell::LazyCell::new(find_debug_file);
     let listing = if binary.has_symbol_table() { Ok(binary) } else { debug_file.as_ref() };
-    let mini = listing.is_err().then(|| mini_debug_info(binary)).flatten();
-    let mut table = SymbolTable::new(binary, listing.ok().or(mini.as_ref()).unwrap_or(binary));
+    let mini = std::cell::LazyCell::new(|| mini_debug_info(binary));
+    let mut table =
+        SymbolTable::new(binary, listing.ok().or_else(|| mini.as_ref()).unwrap_or(binary));
     // `strip -x` leaves a table without the `static` functions.
     if binary.has_symbol_table()
         && !table.is_complete()
-        && let Some(file) = debug_file.as_ref().ok().filter(|file| file.has_symbol_table())
+        && let Some(file) = (debug_file.as_ref().ok().filter(|file| file.has_symbol_table()))
+            .or_else(|| mini.as_ref())
     {
         table = SymbolTable::new(binary, file);
     }
@@ -186,9 +188,11 @@ pub fn from_binary(
         let ended = host::end_of(request.recorded.run).filter(|_| binary.modified.is_some());
         let times = [binary.modified, debug_file.and_then(|it| it.modified), ended];
         let (built, known) = (times.into_iter().flatten().min(), KnownLines::of_files(&symbols));
+        let is_in_place = (debug_file.into_iter().chain([binary]))
+            .all(|file| file.path.metadata().is_ok_and(|file| time::is_in_place(&file)));
         let files = symbols.files.par_iter_mut().zip(known);
         files.filter(|(file, _)| file.hash.is_none()).for_each(|(file, lines)| {
-            file.hash = source::hash_if_compiled(&file.path, built, &lines);
+            file.hash = source::hash_if_compiled(&file.path, built, is_in_place, &lines);
         });
     }
     symbols

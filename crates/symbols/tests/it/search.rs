@@ -233,10 +233,13 @@ fn mini_debug_info_adds_to_the_dynamic_symbols() {
         "objcopy -S -K hidden full mini",
         "xz mini",
         "objcopy -S --add-section .gnu_debugdata=mini.xz app small",
+        "objcopy -g -x --add-section .gnu_debugdata=mini.xz app partial",
     ]) else {
         return;
     };
-    let [full, small] = ["app", "small"].map(|it| Sampled::text(&bench.path(it)).resolved());
+    let [full, small, partial] =
+        ["app", "small", "partial"].map(|it| Sampled::text(&bench.path(it)).resolved());
+    assert!(partial.has_function("hidden") && partial.has_function("hot"));
     assert!(small.has_function("hidden") && small.has_function("hot"));
     for (name, truth) in small.names().into_iter().zip(full.names()) {
         assert!(name.is_none() || name == truth, "{name:?} for {truth:?}");

@@ -96,6 +96,20 @@ fn a_line_of_code_that_was_added_between_compiling_and_linking_is_noticed() {
 }
 
 #[test]
+#[cfg(unix)]
+fn an_older_file_that_was_moved_into_place_is_noticed() {
+    let bench = Bench::new();
+    bench.write("a.c", "int main() { return 1; }\n");
+    bench.write("other.c", "int main() { return 2; }\n");
+    let Some(_) = bench.run("gcc -g a.c") else { return };
+    assert!(matches!(recorded_source(&bench).hash, Some(SourceHash::Md5(_))));
+    // The times of files are only as fine as the kernel's tick.
+    std::thread::sleep(Duration::from_millis(20));
+    bench.rename("other.c", "a.c");
+    assert_eq!(recorded_source(&bench).hash, Some(SourceHash::Outdated));
+}
+
+#[test]
 fn an_edit_before_the_recording_is_noticed() {
     let Some(bench) = Bench::with(&["gcc -g inline.c"]) else { return };
     let source = File::options().write(true).open(bench.path("inline.c")).unwrap();
