@@ -47,6 +47,22 @@ pub struct Procedure<'a> {
     inlined: OnceCell<Vec<RangeMap<(IdIndex, Line)>>>,
 }
 
+/// Where the procedures of an object file begin. It is far quicker than parsing the file.
+pub fn procedure_starts(info: &ModuleInfo<'_>, addresses: &Addresses<'_>) -> pdb::Result<Vec<u64>> {
+    let (mut records, mut starts) = (info.symbols()?, Vec::new());
+    while let Some(record) = records.next()? {
+        if PROCEDURES.contains(&record.raw_kind())
+            && let SymbolData::Procedure(procedure) = record.parse()?
+        {
+            starts.extend(addresses.of(procedure.offset));
+            if procedure.end > record.index() {
+                records.seek(procedure.end);
+            }
+        }
+    }
+    Ok(starts)
+}
+
 impl<'a, 's> ObjectFile<'a, 's> {
     pub fn parse(info: &'a ModuleInfo<'s>, addresses: &Addresses<'_>) -> pdb::Result<Self> {
         let mut procedures: Vec<Procedure<'a>> = Vec::new();

@@ -1,4 +1,4 @@
-//! Looks up addresses in a PDB, reading only the object files that they fall in.
+//! Looks up addresses in a PDB, parsing only the object files that they fall in.
 
 use std::cell::{OnceCell, RefCell};
 
@@ -7,13 +7,13 @@ use pdb_addr2line::pdb::{
     PdbInternalSectionOffset, RawString, StringRef, StringTable, SymbolData, SymbolTable,
 };
 use pdb_addr2line::{ContextPdbData, ModuleProvider, TypeFormatter, TypeFormatterFlags};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wperf_profile::symbols::{Function, InlineFrame, Problem, Section, SourceFile, SourceLine};
 use wperf_profile::{ModuleOffset, StatedAddress};
 
 use super::c13::{Line, LineTables};
 use super::msf::Blocks;
-use super::object_file::{ObjectFile, Procedure};
+use super::object_file::{ObjectFile, Procedure, procedure_starts};
 use super::{Addresses, Error, Pdb, build_info};
 use crate::lines::{Lines, Piece, Tables};
 use crate::names::bounds::FunctionBounds;
@@ -95,6 +95,8 @@ pub struct Reader<'a, 's> {
     objects: Vec<OnceCell<Option<ObjectFile<'a, 's>>>>,
     /// The public symbols in code, sorted. A PDB that was stripped has nothing else.
     publics: OnceCell<Vec<(u64, RawString<'a>)>>,
+    /// By address, the object files with a procedure that was folded into another file's.
+    folded: OnceCell<FxHashMap<u64, Vec<usize>>>,
     problem: OnceCell<Problem>,
 }
 
@@ -119,6 +121,7 @@ impl<'a, 's> Reader<'a, 's> {
             contributions: RangeMap::new(contributions.collect()?),
             objects: streams.line_data.iter().map(|_| OnceCell::new()).collect(),
             publics: OnceCell::new(),
+            folded: OnceCell::new(),
             problem: OnceCell::new(),
         })
     }
@@ -181,11 +184,18 @@ impl<'a, 's> Reader<'a, 's> {
         let object = self.object(part.object)?;
         let (range, index) = object.index.get(address)?.clone();
         let start = object.procedures[index].start();
-        let procedures: Vec<_> = object.procedures_at(start).take(MAX_FOLDED).collect();
+        let others =
+            part.is_comdat.then(|| self.folded.get_or_init(|| self.read_folded()).get(&start));
+        let objects =
+            [part.object].into_iter().chain(others.flatten().into_iter().flatten().copied());
+        let procedures = objects.filter_map(|index| {
+            Some(self.object(index)?.procedures_at(start).map(move |it| (index, it)))
+        });
+        let procedures: Vec<_> = procedures.flatten().take(MAX_FOLDED).collect();
         let mut functions: Vec<_> =
-            procedures.iter().map(|it| self.function(part.object, it)).collect();
-        // A function that was folded into one of another object file still has its public symbol.
-        let globals = procedures.iter().filter(|it| it.is_global).count();
+            procedures.iter().map(|&(index, it)| self.function(index, it)).collect();
+        // A function with no debug information still has its public symbol.
+        let globals = procedures.iter().filter(|(_, it)| it.is_global).count();
         let publics = if part.is_comdat { self.publics_at(start) } else { Vec::new() };
         if publics.len() > globals {
             let is_same = |a: &str, b: &str| a.replace(' ', "") == b.replace(' ', "");
@@ -198,6 +208,26 @@ impl<'a, 's> Reader<'a, 's> {
             range,
             function: Function { address: Some(StatedAddress(start)), ..function },
         })
+    }
+
+    /// Only an object file's own records say where its `static` functions went.
+    fn read_folded(&self) -> FxHashMap<u64, Vec<usize>> {
+        let (mut folded, mut seen) = (FxHashMap::<_, Vec<_>>::default(), FxHashSet::default());
+        let modules = self.signatures.modules().iter().enumerate();
+        for (index, module) in modules.filter(|(_, it)| seen.insert(it.info().stream)) {
+            // Damage is reported only in the object files that have samples.
+            let Ok(Some(info)) = self.streams.pdb.borrow_mut().module_info(module) else {
+                continue;
+            };
+            let starts = procedure_starts(&info, &self.streams.addresses).unwrap_or_default();
+            let is_elsewhere =
+                |&at: &u64| self.contributions.get(at).is_some_and(|(_, it)| it.object != index);
+            for start in starts.into_iter().filter(is_elsewhere) {
+                let objects = folded.entry(start).or_default();
+                objects.extend((objects.last() != Some(&index)).then_some(index));
+            }
+        }
+        folded
     }
 
     /// A public symbol has no size, and `static` functions that have no symbol may follow it.

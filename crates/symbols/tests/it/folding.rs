@@ -186,6 +186,27 @@ fn pdbs_and_exports() {
 }
 
 #[test]
+fn a_pdb_has_the_statics_and_overloads_that_were_folded_across_object_files() {
+    let bench = Bench::new();
+    let parse = |kind| format!("int parse({kind} x) {{ return x * 3 + 1; }}");
+    bench.write("a.cpp", parse("int") + "int archive(int x) { return x * 5; }");
+    let request = "__attribute__((noinline)) static int request(int x) { return x * 5; }";
+    bench.write("b.cpp", parse("long") + request + "int b(int x) { return request(x) + 1; }");
+    let compile =
+        "clang --target=aarch64-pc-windows-msvc -O1 -g -ffunction-sections -c a.cpp b.cpp";
+    let link = "lld-link /debug /opt:icf,noref /dll /noentry /nodefaultlib a.o b.o";
+    let Some(_) = bench.run(compile).and_then(|_| bench.run(link)) else { return };
+    let sampled = Sampled::text(&bench.path("a.dll")).resolved();
+    let signatures = sampled.symbols().functions.iter().filter_map(|it| it.signature.as_deref());
+    let signatures = Vec::from_iter(signatures);
+    for shared in
+        ["archive(int) (shared with request(int))", "parse(int) (shared with parse(long))"]
+    {
+        assert!(signatures.contains(&shared), "{signatures:?}");
+    }
+}
+
+#[test]
 fn microsofts_names_in_a_coff_table() {
     let bench = Bench::new();
     let source =
