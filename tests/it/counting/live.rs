@@ -255,6 +255,18 @@ fn mistakes_are_refused_before_anything_is_launched_or_overwritten() {
 }
 
 #[test]
+fn a_timeline_is_not_written_over_the_backup_that_its_run_made() {
+    let folder = scratch();
+    run(&mut stat(folder.path(), "-e page-faults --data kept -- true"));
+    let earlier = fs::read(folder.path().join("kept")).unwrap();
+    let line =
+        "-t -i 0 -n 1 --timeout 0.1 -e page-faults --data kept --output-csv kept.old -- sleep 1";
+    let output = stat(folder.path(), line).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("is a recording"), "{output:?}");
+    assert_eq!(fs::read(folder.path().join("kept.old")).unwrap(), earlier);
+}
+
+#[test]
 fn a_modifier_that_cannot_apply_is_pointed_out() {
     let folder = scratch();
     let words = "-e task-clock:k,context-switches:u -- true";

@@ -10,21 +10,19 @@ use crate::{Code, Ending};
 pub fn is_of_successful_run(recording: &[u8]) -> bool {
     ending_of(recording).is_some_and(|(sample_count, info)| {
         let is_empty = sample_count == 0
-            && (info.warning_codes.contains(&Code::FewSamples) || counted_nothing(recording));
+            && (info.warning_codes.contains(&Code::FewSamples) || !has_counts(recording));
         !is_empty && !info.run.outcome.ending.is_some_and(Ending::is_failure)
     })
 }
 
-/// Whether it has rounds of counts, and none of them has a value.
-fn counted_nothing(recording: &[u8]) -> bool {
-    let chunks = chunk::from_end(recording).filter(|it| it.kind == Kind::ROUNDS);
-    let mut has_values = chunks.map(|chunk| {
+/// Whether any of its counts has a value.
+fn has_counts(recording: &[u8]) -> bool {
+    chunk::from_end(recording).filter(|it| it.kind == Kind::ROUNDS).any(|chunk| {
         let chunks = [chunk];
         let rounds = Decoder::new(&chunks, recording.len()).latest::<Vec<Round>>(Kind::ROUNDS);
         let blocks = rounds.into_iter().flatten().flat_map(|round| round.blocks);
         blocks.flat_map(|block| block.counts).any(|count| count.reading.tally().is_some())
-    });
-    has_values.next() == Some(false) && !has_values.any(|has_value| has_value)
+    })
 }
 
 /// The number of samples and the facts of the run, unless the recording is unfinished.
@@ -36,29 +34,38 @@ fn ending_of(recording: &[u8]) -> Option<(u64, RunInfo)> {
     Some((end.first, Decoder::new(&run_info, recording.len()).latest(Kind::RUN_INFO)?))
 }
 
-#[test]
-fn only_a_finished_recording_can_be_of_a_successful_run() {
-    let written = |profile: &_| super::Writer::new(Vec::new()).unwrap().finish(profile).unwrap();
-    let mut profile = crate::Profile::default();
-    let bytes = written(&profile);
-    assert!(is_of_successful_run(&bytes));
-    assert!((0..bytes.len()).all(|len| !is_of_successful_run(&bytes[..len])));
-    profile.run.outcome.ending = Some(Ending::Exited(3));
-    assert!(!is_of_successful_run(&written(&profile)));
-}
-
-#[test]
-fn counts_are_of_a_successful_run_if_any_round_has_a_value() {
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Profile;
     use crate::counts::{Block, Count, CountedEvent, Counts, Reading};
-    let is_success = |readings: &[Reading]| {
+    use crate::format::Writer;
+
+    /// A recording with no samples, and a round for each of `readings`.
+    fn written(readings: &[Reading], ending: Ending) -> Vec<u8> {
         let block = |it| Block { counts: vec![Count::new(0, it)], ..Block::default() };
         let rounds =
             readings.iter().map(|&it| Round { blocks: vec![block(it)], ..Round::default() });
         let events = vec![CountedEvent::cycle()];
         let counts = Some(Counts { events, rounds: rounds.collect(), ..Counts::default() });
-        let profile = crate::Profile { counts, ..Default::default() };
-        is_of_successful_run(&super::Writer::new(Vec::new()).unwrap().finish(&profile).unwrap())
-    };
-    assert!(is_success(&[Reading::exact(0), Reading::NotCounted]));
-    assert!(!is_success(&[Reading::NotSupported, Reading::NotPermitted]));
+        let mut profile = Profile { counts, ..Profile::default() };
+        profile.run.outcome.ending = Some(ending);
+        Writer::new(Vec::new()).unwrap().finish(&profile).unwrap()
+    }
+
+    #[test]
+    fn only_a_finished_recording_can_be_of_a_successful_run() {
+        let readings = [Reading::exact(0), Reading::NotCounted];
+        let bytes = written(&readings, Ending::Exited(0));
+        assert!(is_of_successful_run(&bytes));
+        assert!((0..bytes.len()).all(|len| !is_of_successful_run(&bytes[..len])));
+        assert!(!is_of_successful_run(&written(&readings, Ending::Exited(3))));
+    }
+
+    #[test]
+    fn one_that_holds_no_figure_is_not() {
+        for readings in [&[][..], &[Reading::NotSupported, Reading::NotPermitted]] {
+            assert!(!is_of_successful_run(&written(readings, Ending::Exited(0))));
+        }
+    }
 }

@@ -159,7 +159,7 @@ impl CsvFile {
                 let out: Box<dyn Write + Send> = match files::is_standard_stream(&self.path) {
                     true => Box::new(io::stdout()),
                     false if self.is_stamped => Box::new(create_numbered(&mut self.path)?),
-                    false => Box::new(File::create(&self.path)?),
+                    false => Box::new(create(&self.path)?),
                 };
                 unopened.insert((layout, out))
             }
@@ -168,6 +168,12 @@ impl CsvFile {
         out.write_all(text.as_bytes())?;
         out.flush()
     }
+}
+
+/// Since the run began, an earlier recording may have been moved to `path`.
+fn create(path: &Path) -> io::Result<File> {
+    files::check_writable(path).map_err(io::Error::other)?;
+    File::create(path)
 }
 
 /// Creates `path`, or `NAME.2.csv` and so on if another run began in the same second.
@@ -201,7 +207,7 @@ impl JsonFile {
             unopened => {
                 let header = serde_json::to_string(&TimelineHeader::from(timeline))?;
                 let opening = format!("{},\"timeline\":[", header.trim_end_matches('}'));
-                (unopened.insert(File::create(&self.path)?), opening)
+                (unopened.insert(create(&self.path)?), opening)
             }
         };
         let entry = serde_json::to_string(entry)?;
