@@ -40,6 +40,10 @@ pub enum Error {
         "a call stack has more than the limit of {0} frames, which no recorder writes; ask for a view without callers"
     )]
     StackTooDeep(usize),
+    #[error(
+        "this format spells out each stack, and they have over {0} frames in all; narrow them with a filter, or export HTML, JSON or a flame graph"
+    )]
+    TooManyFrames(u64),
     #[error("this profile was opened for other queries; use `open`, which keeps its samples")]
     SamplesNotKept,
     #[error("the file holds counts, and no samples; ask for its counts")]

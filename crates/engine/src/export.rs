@@ -10,7 +10,7 @@ use wperf_analysis::{
 };
 use wperf_profile::format::Writer;
 use wperf_profile::symbols::Detail;
-use wperf_profile::{Code, Diagnostic, Profile as Model, Sample, SampleSink};
+use wperf_profile::{Code, Diagnostic, Profile as Model, Sample, SampleSink, StackId, TableId};
 pub use wperf_render::export::Measure;
 use wperf_render::export::{self as render, OneEvent};
 
@@ -19,7 +19,10 @@ use crate::files::{self, Draft};
 use crate::frames::Frames;
 use crate::input::Input;
 use crate::open::open_for;
-use crate::profile::Profile;
+use crate::profile::{Profile, depths};
+
+/// The most frames in a format that spells out each stack.
+const MAX_FRAMES: u64 = 500_000_000;
 
 /// A format to write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -186,6 +189,9 @@ fn write_samples(options: &ExportOptions, input: OneEvent, out: &mut Draft) -> R
         None if event.tally.has_uneven_weights() => Measure::Weight,
         None => Measure::Samples,
     };
+    if frames_spelled_out(options.format, input) > MAX_FRAMES {
+        return Err(Error::TooManyFrames(MAX_FRAMES));
+    }
     match options.format {
         Format::FlameGraph => render::flame_graph(input, &CallTree::new(names, &event.tally), out),
         Format::Folded => {
@@ -201,6 +207,24 @@ fn write_samples(options: &ExportOptions, input: OneEvent, out: &mut Draft) -> R
         _ => return Err(Error::NoParquet),
     }
     .map_err(failed)
+}
+
+/// Stacks share their callers in a recording, so a small one can stand for far more than fits in memory.
+fn frames_spelled_out(format: Format, OneEvent { names, event, samples }: OneEvent) -> u64 {
+    let sum = |stacks: &mut dyn Iterator<Item = StackId>| {
+        let depths = depths(names.profile());
+        stacks.map(|stack| u64::from(depths[stack.index()])).sum()
+    };
+    match format {
+        Format::Folded | Format::Pprof | Format::Firefox => {
+            sum(&mut event.tally.stacks.iter().map(|(stack, _)| stack))
+        }
+        Format::Speedscope => {
+            let alike = samples.chunk_by(|a, b| a.stack == b.stack).map(|alike| &alike[0]);
+            sum(&mut alike.filter(|it| event.parts.contains(&it.event)).map(|it| it.stack))
+        }
+        _ => 0,
+    }
 }
 
 /// What the format could not hold. It was given the first of `events`.

@@ -70,7 +70,7 @@ impl Profile {
         filter: Filter,
         aggregates: Aggregates,
     ) -> Result<Self> {
-        if aggregates.needs.callers && deepest_stack(&model) > MAX_DEPTH {
+        if aggregates.needs.callers && depths(&model).iter().any(|&it| it as usize > MAX_DEPTH) {
             return Err(Error::StackTooDeep(MAX_DEPTH));
         }
         Ok(Self::of(model, input, Selection { filter, aggregates: Arc::new(aggregates) }))
@@ -318,7 +318,8 @@ impl Profile {
     }
 }
 
-fn deepest_stack(model: &Model) -> usize {
+/// The number of frames of each stack.
+pub(crate) fn depths(model: &Model) -> Vec<u32> {
     let mut depths: Vec<u32> = Vec::with_capacity(model.stacks.len());
     for (_, stack) in model.stacks.iter() {
         depths.push(match stack.caller {
@@ -326,5 +327,5 @@ fn deepest_stack(model: &Model) -> usize {
             Caller::Root | Caller::Cut => 1,
         });
     }
-    depths.into_iter().max().unwrap_or(0) as usize
+    depths
 }

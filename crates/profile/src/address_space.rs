@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::{Frame, ModuleId, ModuleOffset, Placement, Role, RuntimeAddress};
 
-/// The most mappings in one block. All but a JIT's processes have a single block.
-const MAX_BLOCK_LEN: usize = if cfg!(test) { 2 } else { 1024 };
+/// The most mappings in one block. Most processes have a single block.
+const MAX_BLOCK_LEN: usize = if cfg!(test) { 2 } else { 128 };
 
 /// The executable mappings of one process at one moment. A fork clones it; an exec starts anew.
 #[derive(Clone, Debug, Default)]

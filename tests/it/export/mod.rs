@@ -7,7 +7,7 @@ use std::path::Path;
 
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
-use wperf_profile::{Frame, ModuleOffset, Role, Sample, StackEnd};
+use wperf_profile::{Caller, Frame, ModuleOffset, Role, Sample, StackEnd};
 use wperf_testkit::{TempDir, assert_golden, run, scratch, workspace};
 
 use crate::analyze::story::Story;
@@ -66,6 +66,23 @@ fn a_flame_graph_over_its_limit_keeps_as_many_boxes_as_it_may() {
     story.save(&folder.path().join("wperf.data"));
     let boxes = export(folder.path(), "-f flamegraph -o -").matches("<g><title>").count();
     assert_eq!(boxes, 100_000);
+}
+
+#[test]
+fn stacks_too_many_and_deep_to_spell_out_are_refused() {
+    let (folder, mut story) = (scratch(), Story::new());
+    let frame = |at| Frame { module: story.app, offset: ModuleOffset(at), role: Role::Caller };
+    let trunk = story.profile.intern_stack(frame(1), &vec![frame(1); 16_000], StackEnd::Root);
+    let sample = story.samples[10].clone();
+    story.samples = Vec::from_iter((0..32_000).map(|at| Sample {
+        stack: story.profile.push_frame(Caller::Stack(trunk), frame(at)),
+        ..sample.clone()
+    }));
+    story.save(&folder.path().join("wperf.data"));
+    for format in ["folded", "pprof", "firefox", "speedscope"] {
+        let error = failure(wperf(folder.path()).args(["export", "-f", format, "-o", "out"]));
+        assert!(error.contains("spells out each stack"), "{error}");
+    }
 }
 
 #[test]

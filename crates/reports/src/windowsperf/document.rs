@@ -48,6 +48,9 @@ pub(super) struct Row {
     pub count: u64,
     #[serde(default)]
     pub overhead: f64,
+    /// With wperf's `--inclusive`, these are without callees.
+    pub self_count: Option<u64>,
+    pub self_overhead: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +83,19 @@ pub(super) struct ListedInstruction {
 }
 
 impl Sampling {
+    /// Leaves each function only its own samples. Its lines, if they count callees, cannot be.
+    pub fn without_callees(mut self) -> Self {
+        for table in &mut self.events {
+            for row in &mut table.samples {
+                if let Some(own) = row.self_count.zip(row.self_overhead) {
+                    (row.count, row.overhead) = own;
+                    table.annotate.clear();
+                }
+            }
+        }
+        self
+    }
+
     /// The number of samples that it says its tables are of, or 0.
     pub fn stated(&self) -> u64 {
         let received = self.samples_generated.saturating_sub(self.samples_dropped);

@@ -7,6 +7,8 @@ use crate::encoding::MixedEncodings;
 
 /// The most samples that a file's rows may add up to. Each is passed on by itself.
 pub const MAX_SAMPLES: u64 = 20_000_000;
+/// The most events that a file may have samples of.
+pub const MAX_EVENTS: usize = 4096;
 /// The most bytes in the names of functions, which reports repeat for each of their lines.
 pub const MAX_NAME_BYTES: usize = 256 << 20;
 /// The most values in a file, where an object or an array counts as four. Each takes up to 150
@@ -40,6 +42,9 @@ pub enum Error {
         "it claims over {MAX_SAMPLES} samples, the most that wperf reads from a report; split it"
     )]
     TooManySamples,
+    /// It is past a limit.
+    #[error("it has samples of over {MAX_EVENTS} events, the most that wperf reads; split it")]
+    TooManyEvents,
     /// It is past a limit.
     #[error(
         "the names of its functions take over {} MB, counted once for each of their lines; split it",

@@ -73,7 +73,8 @@ pub fn read(text: &str, sink: &mut dyn SampleSink) -> Result<Profile, Error> {
     profile.add_warnings(held.map(|warning| Code::FromOtherTool.with(warning)));
     let pointer = if kind == Kind::Spe { "/sampling/sampling" } else { "/sampling" };
     let samplings = documents.iter().filter_map(|document| document.pointer(pointer));
-    let samplings: Result<Vec<_>, _> = samplings.map(Sampling::deserialize).collect();
+    let read = |json| Sampling::deserialize(json).map(Sampling::without_callees);
+    let samplings: Result<Vec<_>, _> = samplings.map(read).collect();
     let samplings = samplings.map_err(Error::Shape)?;
     let counting = documents.iter_mut().filter_map(|document| document.get_mut("counting"));
     let counting: Vec<_> = counting.map(Value::take).filter(has_counts).collect();

@@ -78,6 +78,34 @@ fn rows_of_one_name_are_two_functions() {
 }
 
 #[test]
+fn rows_of_one_name_in_one_file_are_two_functions() {
+    let mut text = document(1, &[("ns::f", 6, 60.0), ("ns::f", 4, 40.0)]);
+    let annotations = text["sampling"]["events"][0]["annotate"].as_array_mut().unwrap();
+    annotations.push(annotations[0].clone());
+    let (profile, _) = read(&text.to_string()).unwrap();
+    assert_eq!(profile.symbols.values().flat_map(|symbols| &symbols.functions).count(), 2);
+}
+
+#[test]
+fn inclusive_rows_give_their_own_samples() {
+    let mut text = document(1, &[("main", 10, 100.0), ("ns::f", 10, 100.0), ("leaf", 7, 70.0)]);
+    let rows = text["sampling"]["events"][0]["samples"].as_array_mut().unwrap();
+    for (row, own) in rows.iter_mut().zip([0, 3, 7]) {
+        (row["self_count"], row["self_overhead"]) = (own.into(), (own * 10).into());
+    }
+    let (_, costs) = read(&text.to_string()).unwrap();
+    assert_eq!(costs, table([("app.exe ns::f", [3, 3]), ("app.exe leaf", [7, 7])]));
+}
+
+#[test]
+fn too_many_events_are_refused() {
+    let event =
+        |it| json!({ "type": format!("e{it}"), "samples": [{ "symbol": "f", "count": 1 }] });
+    let text = json!({ "sampling": { "events": Value::from_iter((0..=4096).map(event)) } });
+    assert!(matches!(read(&text.to_string()), Err(Error::TooManyEvents)));
+}
+
+#[test]
 fn appended_documents_are_summed_in_any_encoding() {
     let one = format!("{:#}\n", usual()).replace('\n', "\r\n");
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();

@@ -3,7 +3,7 @@
 mod wire;
 
 use std::borrow::Cow;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -27,7 +27,12 @@ pub fn pprof(input: OneEvent, out: &mut dyn Write) -> io::Result<()> {
         let key = (sample.stack, sample.thread, sample.run);
         groups.entry(key).or_insert((sample, Cost::default())).1 += Cost::of(sample);
     }
-    let sample = groups.values().map(|&(sample, cost)| builder.sample(sample, cost)).collect();
+    let mut gzip = BufWriter::new(GzEncoder::new(out, Compression::fast()));
+    // Messages that follow one another are read as one, so the stacks need not all be held.
+    for &(sample, cost) in groups.values() {
+        let part = wire::Profile { sample: vec![builder.sample(sample, cost)], ..<_>::default() };
+        gzip.write_all(&part.encode_to_vec())?;
+    }
     let location = builder.locations();
     let (function, mapping) = (builder.functions(), builder.mappings());
 
@@ -35,7 +40,7 @@ pub fn pprof(input: OneEvent, out: &mut dyn Write) -> io::Result<()> {
     let weight = builder.value_type(input.event.name, unit);
     let message = wire::Profile {
         sample_type: vec![builder.value_type("samples", "count"), weight],
-        sample,
+        sample: Vec::new(),
         mapping,
         location,
         function,
@@ -45,9 +50,8 @@ pub fn pprof(input: OneEvent, out: &mut dyn Write) -> io::Result<()> {
         period_type: Some(weight),
         period: signed(input.event.tally.period(profile)),
     };
-    let mut gzip = GzEncoder::new(out, Compression::fast());
     gzip.write_all(&message.encode_to_vec())?;
-    gzip.finish().map(drop)
+    gzip.into_inner().map_err(|it| it.into_error())?.finish().map(drop)
 }
 
 fn signed(value: u64) -> i64 {

@@ -16,7 +16,7 @@ use wperf_profile::{
 use self::costs::{Cost, TableCosts};
 use self::frames::SyntheticFrames;
 use super::document::{EventTable, Line, Sampling};
-use super::error::{Error, MAX_NAME_BYTES, MAX_SAMPLES};
+use super::error::{Error, MAX_EVENTS, MAX_NAME_BYTES, MAX_SAMPLES};
 
 const BATCH_LEN: usize = 1024;
 const CLOCKS: [&str; 4] = ["cpu-clock", "task-clock", "cpu-timer", "wall-clock"];
@@ -39,6 +39,9 @@ pub(super) fn rebuild(
         return Err(Error::NamesTooLong);
     }
     let events = add_events(documents, is_spe, profile);
+    if events.len() > MAX_EVENTS {
+        return Err(Error::TooManyEvents);
+    }
     let mut frames = SyntheticFrames::default();
     let mut tallies = Vec::new();
     let mut has_excess_hits = false;
@@ -127,6 +130,8 @@ struct Namesakes<'d> {
     seen: usize,
     /// Those of each row, in order.
     lines: VecDeque<&'d [Line]>,
+    /// How many of them begin in each source file.
+    by_file: FxHashMap<&'d str, usize>,
 }
 
 /// The samples of each line of each row. Those that no line accounts for stay with the function.
@@ -140,7 +145,11 @@ fn tally<'d>(
     let mut by_name = FxHashMap::<&str, Namesakes>::default();
     table.samples.iter().for_each(|row| by_name.entry(&row.symbol).or_default().count += 1);
     for it in &table.annotate {
-        by_name.entry(&it.function_name).or_default().lines.push_back(&it.source_code);
+        let namesakes = by_name.entry(&it.function_name).or_default();
+        namesakes.lines.push_back(&it.source_code);
+        if let Some(line) = it.source_code.first() {
+            *namesakes.by_file.entry(&line.filename).or_default() += 1;
+        }
     }
     let mut tally = Vec::new();
     for (row, mut left) in table.samples.iter().zip(costs.rows.iter().copied()) {
@@ -148,8 +157,8 @@ fn tally<'d>(
         let lines = namesakes.lines.pop_front().unwrap_or_default();
         namesakes.seen += 1;
         let unit = (namesakes.count > 1).then(|| match lines.first() {
-            Some(line) => line.filename.clone(),
-            None => format!("#{}", namesakes.seen),
+            Some(line) if namesakes.by_file[&*line.filename] == 1 => line.filename.clone(),
+            _ => format!("#{}", namesakes.seen),
         });
         let function = (&*row.symbol, unit.as_deref());
         for line in lines {
