@@ -9,7 +9,7 @@ import type { SettingsPage } from "./recording/page";
 import type { Recorder, Request } from "./recording/recorder";
 import { problems } from "./recording/settings";
 import { joinWords, splitWords } from "./recording/words";
-import { changedBetween, wrongBuild } from "./results/builds";
+import { changedBetween, isOfDebugFile, wrongBuild } from "./results/builds";
 import type { Reports } from "./results/reports";
 import type { Result, Results } from "./results/results";
 import { summary } from "./results/rows";
@@ -121,12 +121,12 @@ function warnOfRebuild({ feedback, reports }: Services, before: Result, after: R
 function warnOfWrongBuild(services: Services, result: Result): void {
   const reason = wrongBuild(result.profile);
   if (!reason) return;
-  services.feedback.warn(
-    `an executable is not the recorded one: locate that build, or record again. There is ${reason}`,
-    {
-      "Locate Executable…": () => locateExecutable(services, result),
-    },
-  );
+  const [problem, action] = isOfDebugFile(reason)
+    ? ["a PDB or debug file is not of the recorded build: locate the right one", "Locate Debug File…"]
+    : ["an executable is not the recorded one: locate that build", "Locate Executable…"];
+  services.feedback.warn(`${problem}, or record again. There is ${reason}`, {
+    [action]: () => locateExecutable(services, result),
+  });
 }
 
 /** The folder goes in the settings, so that comparisons and saved copies have the names too. */

@@ -11,6 +11,11 @@ export function wrongBuild({ warnings }: WperfProfile): string | undefined {
   return warnings.map((warning) => OTHER_BUILD.exec(warning)?.[1]).find(Boolean);
 }
 
+/** Whether a reason from `wrongBuild` blames a PDB or debug file, and no executable. */
+export function isOfDebugFile(reason: string): boolean {
+  return !/is another build|has changed since it was recorded/.test(reason);
+}
+
 /** The name of an executable, library or source file that is not the same in two profiles. */
 export function changedBetween(first: WperfProfile, second: WperfProfile): string | undefined {
   const [before, after] = [identities(first), identities(second)];

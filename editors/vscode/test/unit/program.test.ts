@@ -8,7 +8,7 @@ import { identify, isWrongPath } from "../../src/program/identify";
 import { ProgramError, isDriverBusy, measure, read } from "../../src/program/process";
 import { DEFAULTS, type Settings, toArguments } from "../../src/recording/settings";
 import { Storage } from "../../src/recording/storage";
-import { changedBetween, wrongBuild } from "../../src/results/builds";
+import { changedBetween, isOfDebugFile, wrongBuild } from "../../src/results/builds";
 import { WPERF, clientOf, needing, scratch } from "../support";
 
 const node = (script: string, ...args: string[]) => ({
@@ -86,6 +86,8 @@ test("a rebuilt executable is named, and the recorded build gives the names back
 
   build("-O2");
   assert.match(wrongBuild(await clientOf().profile(input)) ?? "", /^no name for .* in orbit: .*orbit is another build/);
+  assert.equal(isOfDebugFile(wrongBuild(await clientOf().profile(input)) ?? ""), false);
+  assert.equal(isOfDebugFile("no name for 9 samples in app.exe: app.pdb is of another build (A1, not B1)"), true);
   const located = new Client(() => ({ program: WPERF, symbolPaths: [dirname(kept)], log: () => undefined }));
   assert.equal(wrongBuild(await located.profile(input)), undefined);
 
