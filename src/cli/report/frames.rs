@@ -2,6 +2,8 @@
 
 use wperf_engine::{Frames, Naming, Needs, Profile};
 
+use crate::cli::symbols::path_as_text;
+
 // The flags that say which frames a report shows, and how it names them.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct FrameArgs {
@@ -9,7 +11,7 @@ pub struct FrameArgs {
     #[arg(long)]
     pub inlines: bool,
     /// Charge this module's or function's frames to their callers (repeatable)
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "PATTERN", value_parser = path_as_text())]
     pub hide: Vec<String>,
     /// Which frames to show of a recording made with --managed
     #[arg(long, value_enum, value_name = "KIND", default_value_t, hide_short_help = true)]

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use wperf_engine::{Code, DEFAULT_FILE, Diagnostic, Filter, Input, files};
 use wperf_formats::spe::Terms;
 
@@ -20,10 +21,10 @@ use crate::cli::values::{self, Cores};
 #[command(next_help_heading = "Filters")]
 pub struct FilterArgs {
     /// Keep this thread, by ID or name (repeatable)
-    #[arg(long, value_name = "THREAD", hide_short_help = true)]
+    #[arg(long, value_name = "THREAD", value_parser = task_name(), hide_short_help = true)]
     pub thread: Vec<String>,
     /// Keep this process, by ID or name (repeatable)
-    #[arg(long, value_name = "PROCESS", hide_short_help = true)]
+    #[arg(long, value_name = "PROCESS", value_parser = task_name(), hide_short_help = true)]
     pub process: Vec<String>,
     /// Keep the samples in this executable or library (repeatable)
     #[arg(long, value_name = "NAME", value_parser = path_as_text(), hide_short_help = true)]
@@ -126,6 +127,11 @@ fn event_names(list: &str) -> Vec<String> {
         }
     }
     names
+}
+
+/// Takes a name of any bytes, and gives it as a profile writes it.
+fn task_name() -> impl TypedValueParser<Value = String> {
+    OsStringValueParser::new().map(|name| name.to_string_lossy().into_owned())
 }
 
 fn time_range(text: &str) -> Result<Range<u64>, String> {
