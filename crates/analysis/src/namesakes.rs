@@ -206,10 +206,11 @@ fn by_line_or_address(group: &mut [Namesake<'_>]) {
     let line = |it: &Namesake<'_>| it.known().line;
     // A PDB puts a function at its brace, and its inlined copies at its name.
     let is_copy = |it: Definition<'_>| it.signature.is_some() && it.address.is_none();
-    let own_line = |it: &Namesake<'_>| line(it).filter(|_| !is_copy(it.known()));
+    let by_line = [false, true].into_iter().any(|copies| {
+        differ_in_one_build(group, |it| line(it).filter(|_| is_copy(it.known()) == copies))
+    });
     let address = |it: &Namesake<'_>| it.known().address.filter(|_| it.known().line.is_none());
-    let (by_line, by_address) =
-        (differ_in_one_build(group, own_line), differ_in_one_build(group, address));
+    let by_address = differ_in_one_build(group, address);
     for Namesake { distinction: Distinction { definition, qualifier, .. }, .. } in &mut *group {
         match *definition {
             Definition { file: Some(file), line: Some(line), .. } if by_line => {
@@ -248,12 +249,17 @@ fn instances_by_address(on_line: &mut [Namesake<'_>]) {
 
 /// Whether it is a constructor or destructor, of which a compiler makes several functions.
 fn has_variants(signature: &str) -> bool {
-    let signature = signature.replace("(anonymous namespace)", "");
-    let name = signature.split('(').next().and_then(|name| name.rsplit_once("::"));
-    name.is_some_and(|(class, member)| {
-        let class = class.split('<').next().and_then(|it| it.rsplit("::").next());
-        class == member.trim_start_matches('~').split('<').next()
-    })
+    let mut depth = 0_u32;
+    let mut bare = signature.replace("(anonymous namespace)", "");
+    // Template arguments and ABI tags are not repeated in a constructor's name.
+    bare.retain(|letter| {
+        depth += u32::from(matches!(letter, '<' | '['));
+        let is_outside = depth == 0;
+        depth = depth.saturating_sub(matches!(letter, '>' | ']').into());
+        is_outside
+    });
+    let mut parts = bare.split('(').next().unwrap_or_default().rsplit("::");
+    parts.next().map(|member| member.trim_start_matches('~')) == parts.next()
 }
 
 fn differ_in_one_build<K: PartialEq>(
@@ -299,8 +305,8 @@ pub fn qualified(name: &str, qualifier: Option<&str>) -> String {
 
 #[test]
 fn an_inlined_copy_that_a_pdb_puts_on_another_line_is_the_same_function() {
-    let qualifiers = |second_address| {
-        let mut group = [(8, Some(0x1000)), (7, second_address)].map(|(line, address)| {
+    let qualifiers = |first_address, second_address| {
+        let mut group = [(8, first_address), (7, second_address)].map(|(line, address)| {
             let (signature, file) = (Some("work(int)"), Some("w.cpp"));
             let definition = Definition { signature, file, line: Some(line), address };
             let distinction = Distinction { definition, ..Distinction::default() };
@@ -310,6 +316,21 @@ fn an_inlined_copy_that_a_pdb_puts_on_another_line_is_the_same_function() {
         by_line_or_address(&mut group);
         group.map(|it| it.distinction.qualifier.unwrap_or_default())
     };
-    assert_eq!(qualifiers(None), ["", ""]);
-    assert_eq!(qualifiers(Some(0x2000)), ["w.cpp:7", "w.cpp:8"]);
+    assert_eq!(qualifiers(Some(0x1000), None), ["", ""]);
+    assert_eq!(qualifiers(Some(0x1000), Some(0x2000)), ["w.cpp:7", "w.cpp:8"]);
+    assert_eq!(qualifiers(None, None), ["w.cpp:7", "w.cpp:8"]);
+}
+
+#[test]
+fn constructors_and_destructors_are_known_by_their_signatures() {
+    for signature in [
+        "(anonymous namespace)::B::~B()",
+        "Box<int>::In::In(a::b)",
+        "Fn<void (int)>::Fn()",
+        "Tm::Tm<std::string>(std::string)",
+        "Ab[abi:x]::Ab()",
+    ] {
+        assert!(has_variants(signature), "{signature}");
+    }
+    assert!(!["work(B::B)", "Parser::Parse()", "B::operator<(B)"].into_iter().any(has_variants));
 }

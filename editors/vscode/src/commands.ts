@@ -132,7 +132,7 @@ function warnOfWrongBuild(services: Services, result: Result): void {
 /** The folder goes in the settings, so that comparisons and saved copies have the names too. */
 async function locateExecutable(services: Services, result: Result): Promise<void> {
   const [file] =
-    (await vscode.window.showOpenDialog({ title: "The build that was recorded, under its own name" })) ?? [];
+    (await vscode.window.showOpenDialog({ title: "That file of the recorded build, under its own name" })) ?? [];
   if (!file) return;
   const settings = vscode.workspace.getConfiguration("wperf");
   const folders = new Set([...settings.get<string[]>("symbolPaths", []), dirname(file.fsPath)]);

@@ -1,6 +1,7 @@
 //! The `sampling` object of WindowsPerf's JSON. Keys that can be absent have defaults.
 
 use serde::Deserialize;
+use wperf_profile::symbols::UNLISTED;
 
 #[derive(Deserialize)]
 pub(super) struct Sampling {
@@ -42,7 +43,7 @@ pub(super) struct EventTable {
     pub annotate: Vec<Annotation>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub(super) struct Row {
     pub symbol: String,
     pub count: u64,
@@ -86,11 +87,20 @@ impl Sampling {
     /// Leaves each function only its own samples. Its lines, if they count callees, cannot be.
     pub fn without_callees(mut self) -> Self {
         for table in &mut self.events {
+            let Some(first @ Row { self_count: Some(_), .. }) = table.samples.first() else {
+                continue;
+            };
+            let total = (first.count as f64 * 100.0 / first.overhead).round() as u64;
+            table.annotate.clear();
             for row in &mut table.samples {
-                if let Some(own) = row.self_count.zip(row.self_overhead) {
-                    (row.count, row.overhead) = own;
-                    table.annotate.clear();
-                }
+                (row.count, row.overhead) =
+                    row.self_count.zip(row.self_overhead).unwrap_or_default();
+            }
+            // No share is left to give the total.
+            if table.listed() == 0 {
+                let symbol = UNLISTED.into();
+                table.samples =
+                    vec![Row { symbol, count: total, overhead: 100.0, ..Row::default() }];
             }
         }
         self

@@ -95,6 +95,9 @@ fn inclusive_rows_give_their_own_samples() {
     }
     let (_, costs) = read(&text.to_string()).unwrap();
     assert_eq!(costs, table([("app.exe ns::f", [3, 3]), ("app.exe leaf", [7, 7])]));
+    text["sampling"]["events"][0]["samples"].as_array_mut().unwrap().truncate(1);
+    let (_, costs) = read(&text.to_string()).unwrap();
+    assert_eq!(costs, table([("app.exe [functions not in the file]", [10, 10])]));
 }
 
 #[test]

@@ -184,10 +184,8 @@ impl<'a, 's> Reader<'a, 's> {
         let object = self.object(part.object)?;
         let (range, index) = object.index.get(address)?.clone();
         let start = object.procedures[index].start();
-        let others =
-            part.is_comdat.then(|| self.folded.get_or_init(|| self.read_folded()).get(&start));
-        let objects =
-            [part.object].into_iter().chain(others.flatten().into_iter().flatten().copied());
+        let others = if part.is_comdat { self.folded_at(start) } else { &[] };
+        let objects = [part.object].into_iter().chain(others.iter().copied());
         let procedures = objects.filter_map(|index| {
             Some(self.object(index)?.procedures_at(start).map(move |it| (index, it)))
         });
@@ -208,6 +206,10 @@ impl<'a, 's> Reader<'a, 's> {
             range,
             function: Function { address: Some(StatedAddress(start)), ..function },
         })
+    }
+
+    fn folded_at(&self, start: u64) -> &[usize] {
+        self.folded.get_or_init(|| self.read_folded()).get(&start).map_or(&[], Vec::as_slice)
     }
 
     /// Only an object file's own records say where its `static` functions went.

@@ -102,6 +102,8 @@ fn an_older_file_that_was_moved_into_place_is_noticed() {
     bench.write("a.c", "int main() { return 1; }\n");
     bench.write("other.c", "int main() { return 2; }\n");
     let Some(_) = bench.run("gcc -g a.c") else { return };
+    // A linker that stalled before its `chmod` would make the binary seem to have been unpacked.
+    File::open(bench.path("a.out")).unwrap().set_modified(SystemTime::now()).unwrap();
     assert!(matches!(recorded_source(&bench).hash, Some(SourceHash::Md5(_))));
     // The times of files are only as fine as the kernel's tick.
     std::thread::sleep(Duration::from_millis(20));
