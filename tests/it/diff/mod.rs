@@ -194,6 +194,8 @@ fn a_real_program_that_touches_more_pages_fails_the_gate() {
     let stderr = String::from_utf8_lossy(&slow.stderr);
     let regressions: Vec<_> =
         stderr.lines().filter(|line| line.starts_with("regression")).collect();
-    assert_eq!(regressions[0], "regression: page-faults in varying grew by 50.0%");
+    let growth = regressions[0].strip_prefix("regression: page-faults in varying grew by ");
+    let growth: f64 = growth.unwrap().trim_end_matches('%').parse().unwrap();
+    assert!((growth - 50.0).abs() < 1.0, "{stderr}");
     assert!(regressions.len() == 2 && regressions[1].contains("whole program"), "{stderr}");
 }

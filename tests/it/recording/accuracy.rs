@@ -54,7 +54,9 @@ fn threads_that_end_before_their_first_sample_lend_their_share_to_no_other() {
 #[test]
 fn each_fresh_page_gives_one_sample() {
     let Some(rig) = Rig::new() else { return };
-    assert_eq!(rig.record("-e page-faults:1 -- ./workload fault=10000").count("touch"), 10_000);
+    let count = rig.record("-e page-faults:1 -- ./workload fault=10000").count("touch");
+    // A page that the kernel moves faults again.
+    assert!((10_000..10_020).contains(&count), "{count}");
 }
 
 #[test]

@@ -127,7 +127,8 @@ fn a_process_is_found_by_name_and_its_exit_ends_the_run() {
         let recorder = Running::start(&mut rig.wperf(&line));
         rig.await_samples(0);
         rig.signal_workload("go");
-        assert_eq!(recorder.report().count("touch"), 500);
+        let count = recorder.report().count("touch");
+        assert!((500..520).contains(&count), "{count}");
         assert_eq!(rig.recording().profile.run.outcome.ending, Some(Ending::Gone));
     }
 }
