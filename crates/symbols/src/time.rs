@@ -15,6 +15,7 @@ pub fn changed(file: &Metadata) -> Option<u64> {
     file.ctime().checked_mul(1_000_000_000)?.checked_add(file.ctime_nsec())?.try_into().ok()
 }
 
+/// Only Unix keeps that time.
 #[cfg(not(unix))]
 pub fn changed(_: &Metadata) -> Option<u64> {
     None
