@@ -103,6 +103,7 @@ impl Stacks {
         assert!(found >= share, "{parts:?} have {found} of {whole:?} in\n{}", self.0);
     }
 
+    #[cfg(target_os = "linux")]
     #[track_caller]
     pub fn assert_three_to_one(&self, three: &[&str], one: &[&str]) {
         self.assert_three_to_one_within(3.0, three, one);
