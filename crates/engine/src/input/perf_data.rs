@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use wperf_formats::perf::{Mmap, file};
 use wperf_profile::{Identity, Profile, SampleSink, path};
@@ -60,20 +60,17 @@ pub fn read(
 /// `path` is still the one that was mapped if it has the same inode and is the older file.
 fn identify_if_unchanged(path: &Path, inode: u64, recorded: SystemTime) -> Option<Identity> {
     let found = fs::metadata(path).ok().filter(|found| found.is_file() && path.is_absolute())?;
-    let (its_inode, changed) = inode_and_change_time(&found)?;
-    (its_inode == inode && changed <= recorded).then_some(())?;
+    let changed = UNIX_EPOCH + Duration::from_nanos(wperf_symbols::time::changed(&found)?);
+    (inode_of(&found)? == inode && changed <= recorded).then_some(())?;
     wperf_symbols::identify(&File::open(path).ok()?).ok()
 }
 
-/// Unlike the time of modification, the time of the last change cannot be set back by a copy.
 #[cfg(unix)]
-fn inode_and_change_time(found: &fs::Metadata) -> Option<(u64, SystemTime)> {
-    use std::os::unix::fs::MetadataExt;
-    let (seconds, nanoseconds) = (found.ctime().try_into().ok()?, found.ctime_nsec() as u32);
-    Some((found.ino(), UNIX_EPOCH.checked_add(std::time::Duration::new(seconds, nanoseconds))?))
+fn inode_of(found: &fs::Metadata) -> Option<u64> {
+    Some(std::os::unix::fs::MetadataExt::ino(found))
 }
 
 #[cfg(not(unix))]
-fn inode_and_change_time(_: &fs::Metadata) -> Option<(u64, SystemTime)> {
+fn inode_of(_: &fs::Metadata) -> Option<u64> {
     None
 }
