@@ -235,7 +235,7 @@ fn an_export_keeps_the_modules_and_weights_of_many_processes() {
 }
 
 #[test]
-fn a_library_that_is_replaced_is_pointed_out_or_has_its_own_build_id() {
+fn a_library_that_is_replaced_never_gets_the_later_files_names() {
     let Some(bench) = Bench::new(&[]) else { return };
     let build = r#"
         for name in first second; do
@@ -244,15 +244,25 @@ fn a_library_that_is_replaced_is_pointed_out_or_has_its_own_build_id() {
         done
         cp first.so plug.so
         echo 'void run(void); int main() { run(); }' | gcc -xc - -xnone ./plug.so -o app
-        echo './app; mv second.so plug.so; ./app' >both"#;
-    for (flags, is_warned) in [("", true), ("--buildid-mmap", false)] {
+        echo 'i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done' >spin
+        echo './app; mv second.so plug.so; ./app' >moved
+        echo './app; rm plug.so; cp -p second.so plug.so; ./app' >made-anew
+        echo './app; sleep 2; cp second.so plug.so; . ./spin' >overwritten
+        echo 'cp second.so plug.so; ./app; . ./spin' >built-first"#;
+    const UNKNOWN: &str = "unknown:plug.so (deleted)";
+    for (arguments, expected) in [
+        ("sh moved", &["second", UNKNOWN][..]),
+        ("--buildid-mmap sh moved", &["second"]),
+        ("sh made-anew", &["second", UNKNOWN]),
+        ("sh overwritten", &[UNKNOWN]),
+        ("sh built-first", &["second"]),
+    ] {
         run(Command::new("sh").args(["-ec", build]).current_dir(&bench.folder));
-        run(&mut bench.recorder(&format!("{flags} sh both")));
-        let report = json(wperf(bench.folder.path()).args(["analyze", "--json", "perf.data"]));
-        assert_eq!(
-            report["warnings"].to_string().contains("was replaced"),
-            is_warned,
-            "{report:#}"
-        );
+        run(&mut bench.recorder(arguments));
+        let report = bench.analyze("perf.data --json").to_string();
+        let names = ["first", "second", UNKNOWN].into_iter();
+        let shown = names.filter(|name| report.contains(&format!("\"symbol\":\"{name}")));
+        assert_eq!(Vec::from_iter(shown), expected, "{arguments}: {report}");
+        assert_eq!(report.contains("was replaced"), expected.contains(&UNKNOWN), "{report}");
     }
 }

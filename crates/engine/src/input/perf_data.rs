@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use wperf_formats::perf::{Mmap, file};
-use wperf_profile::{Identity, Profile, SampleSink, path};
-use wperf_symbols::{Locator, Unwinder};
+use wperf_profile::{Identity, Profile, Run, SampleSink, path};
+use wperf_symbols::{Locator, Unwinder, is_this_machine};
 
 use super::bytes::Bytes;
 use crate::error::Cause;
@@ -21,9 +22,18 @@ pub fn read(
     callers: bool,
     sink: &mut dyn SampleSink,
 ) -> Result<Profile, Cause> {
-    let saved =
-        fs::metadata(path).ok().filter(|found| found.is_file() && !is_standard_stream(path));
-    let saved = saved.and_then(|found| found.modified().ok());
+    let file = fs::metadata(path).ok().filter(|found| found.is_file() && !is_standard_stream(path));
+    let created = file.as_ref().and_then(|file| file.created().ok());
+    let saved = file.and_then(|file| file.modified().ok());
+    let written = Mutex::new(HashMap::new());
+    let file_age = |run: &Run, mmap: &Mmap| {
+        let mut written = written.lock().ok()?;
+        let written = written.entry(mmap.path.to_vec()).or_insert_with(|| {
+            let path = mmap.path_text();
+            is_this_machine(run).then(|| fs::metadata(path::to_os(&path)).ok()?.modified().ok())?
+        });
+        saved?.duration_since(written.filter(|&it| created.is_some_and(|began| it > began))?).ok()
+    };
     let mut known = HashMap::new();
     let mut identify = |mmap: &Mmap| {
         let ((.., inode), saved) = mmap.inode.zip(saved)?;
@@ -43,6 +53,7 @@ pub fn read(
         unwinder: Some(Box::new(Unwinder::new(locator))),
         namer: Some(&namer),
         identify: Some(&mut identify),
+        file_age: Some(&file_age),
         demangle: Some(wperf_symbols::demangle),
         release: Some(&|range| bytes.release(range)),
     };

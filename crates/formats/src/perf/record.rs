@@ -97,6 +97,8 @@ pub struct Mmap<'a> {
     pub build_id: Option<&'a [u8]>,
     /// The major and minor numbers of the file's device, and its inode, in place of a build ID.
     pub inode: Option<(u32, u32, u64)>,
+    /// What tells the file from earlier ones that had its inode, or 0.
+    pub generation: u64,
     /// The file's path, or a name such as `//anon`.
     pub path: &'a [u8],
 }
@@ -180,11 +182,12 @@ impl<'a> Mmap<'a> {
     fn parse(header: Header, mut body: Cursor<'a>) -> Option<Self> {
         let (pid, tid) = (body.u32()?, body.u32()?);
         let (start, len, offset) = (body.u64()?, body.u64()?, body.u64()?);
-        let (mut build_id, mut inode) = (None, None);
+        let (mut build_id, mut inode, mut generation) = (None, None, 0);
         if header.kind == kind::MMAP2 {
             let mut file = Cursor(body.bytes(24)?);
             if header.misc & misc::MMAP_BUILD_ID == 0 {
                 inode = Some((file.u32()?, file.u32()?, file.u64()?));
+                generation = file.u64()?;
             } else {
                 let len = file.u32()? & 0xff;
                 build_id = file.bytes(len.into()).filter(|id| !id.is_empty());
@@ -200,6 +203,7 @@ impl<'a> Mmap<'a> {
             executable: header.misc & misc::MMAP_DATA == 0,
             build_id,
             inode,
+            generation,
             path: body.0.split(|&byte| byte == 0).next()?,
         })
     }

@@ -64,6 +64,7 @@ impl Mapping {
             executable: self.is_executable,
             build_id: None,
             inode: Some((0, 0, self.inode)),
+            generation: 0,
             path: &self.path,
         }
     }

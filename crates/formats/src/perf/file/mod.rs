@@ -1,9 +1,9 @@
 //! perf.data, as perf and simpleperf write it to a file or a pipe.
 //!
-//! [`read`] gathers what describes the recording (`container`, `metadata`), then walks its records
-//! (`walk`, `zstd`), puts them in order (`ordering`) and replays them into the model (`replay`).
-//! The replay has a thread to itself (`batch`). It holds two rounds of records at a time, however long the file is. A file from `perf stat record`
-//! has counts instead (`stat`).
+//! [`read`] gathers what describes the recording (`container`, `metadata`, `replaced`), then walks
+//! its records (`walk`, `zstd`), puts them in order (`ordering`) and replays them into the model
+//! (`replay`). The replay has a thread to itself (`batch`). It holds two rounds of records at a time,
+//! however long the file is. A file from `perf stat record` has counts instead (`stat`).
 
 mod batch;
 mod container;
@@ -28,11 +28,12 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::mpsc;
+use std::time::Duration;
 use std::{io, panic, thread};
 
 use wperf_profile::symbols::Function;
 use wperf_profile::unwind::Unwinder;
-use wperf_profile::{Code, Identity, Profile, SampleSink};
+use wperf_profile::{Code, Identity, Profile, Run, SampleSink};
 use wperf_trace::CodeNamer;
 
 use self::batch::BatchSender;
@@ -41,6 +42,7 @@ pub use self::container::is_perf_data;
 pub use self::error::{Error, MAX_EVENTS, MAX_STREAMS};
 use self::metadata::Metadata;
 use self::ordering::Ordering;
+use self::replaced::ReplacedFiles;
 use self::replay::Replay;
 use self::walk::{RELEASE_STEP, Walk};
 use self::zstd::Inflater;
@@ -52,6 +54,10 @@ const BATCHES_AHEAD: usize = 8;
 
 /// Tells which build of a file a mapping holds.
 pub type Identify<'a> = &'a mut (dyn FnMut(&Mmap) -> Option<Identity> + Send);
+
+/// Tells how long before the end of a run the file at a mapping's path was written, if that was
+/// during the run.
+pub type FileAge<'a> = &'a (dyn Fn(&Run, &Mmap) -> Option<Duration> + Sync);
 
 /// Is told of parts of the file that are unlikely to be needed again.
 pub type Release<'a> = &'a (dyn Fn(Range<usize>) + Sync);
@@ -72,6 +78,8 @@ pub struct Options<'a> {
     pub namer: Option<MakeNamer<'a>>,
     /// Asked about each mapped file for which the recording has no build ID.
     pub identify: Option<Identify<'a>>,
+    /// Asked about each mapped file whose build ID perf took at the end.
+    pub file_age: Option<FileAge<'a>>,
     /// Makes the names that a recording holds readable.
     pub demangle: Option<fn(&str) -> Function>,
     /// Lets a long file be read in little memory.
@@ -86,9 +94,10 @@ pub fn read(bytes: &[u8], options: Options, sink: &mut dyn SampleSink) -> Result
     if metadata.has_counts {
         return stat::read(&container, &metadata);
     }
+    let replaced = ReplacedFiles::read_ahead(&metadata, Walk::new(&container, release));
     let mut profile = Profile::default();
     let damage = thread::scope(|scope| {
-        let mut replay = Replay::new(&metadata, options, &mut profile, sink);
+        let mut replay = Replay::new(&metadata, replaced, options, &mut profile, sink);
         if let Some(spe) = &mut replay.dispatcher.spe {
             spe.decode_ahead(scope, release_behind(bytes, release));
         }

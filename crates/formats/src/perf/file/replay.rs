@@ -35,7 +35,7 @@ struct FileSession<'m, 'o> {
     /// The present record's time. `None` if the recorder made it up, to describe what was there already.
     time: Option<u64>,
     listed: ListedMappings,
-    replaced: ReplacedFiles,
+    replaced: ReplacedFiles<'m>,
     /// Parallel to the file's events. One that is not expected to have samples gets its ID late.
     events: Vec<(Event, Option<EventId>)>,
 }
@@ -43,6 +43,7 @@ struct FileSession<'m, 'o> {
 impl<'m, 'o, 's> Replay<'m, 'o, 's> {
     pub fn new(
         metadata: &'m Metadata,
+        replaced: ReplacedFiles<'m>,
         mut options: Options<'o>,
         profile: &'s mut Profile,
         sink: &'s mut dyn SampleSink,
@@ -80,7 +81,7 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
         if let Some(make) = options.namer {
             tracker.set_code_namer(make(listed.list.iter().any(|opened| opened.attr.is_monotonic)));
         }
-        let (target, time, listed, replaced) = Default::default();
+        let (target, time, listed) = Default::default();
         let session = FileSession {
             metadata,
             options,
@@ -173,7 +174,7 @@ impl Session for FileSession<'_, '_> {
             self.metadata.features.simpleperf.adjust(mmap, record, module, placement);
         }
         if module.identity == Identity::Unknown {
-            module.identity = self.identify(module, mmap).unwrap_or_default();
+            self.identify(module, mmap);
         }
         let is_code_file = module.kind == ModuleKind::File && mmap.executable;
         mapping.is_main = is_code_file && self.target.maps_program(mmap.pid);
@@ -199,12 +200,19 @@ impl Session for FileSession<'_, '_> {
 }
 
 impl FileSession<'_, '_> {
-    fn identify(&mut self, module: &Module, mmap: &Mmap) -> Option<Identity> {
-        if let Some(id) = self.metadata.features.build_ids.get(&module.path) {
-            self.replaced.note(&module.path, mmap);
-            return Some(Identity::BuildId(id.clone()));
+    fn identify(&mut self, module: &mut Module, mmap: &Mmap) {
+        let is_file = module.kind == ModuleKind::File;
+        match self.metadata.features.build_ids.get(&module.path) {
+            // So the kernel names a file that is gone, and no other file is taken for it.
+            Some(_) if is_file && self.replaced.check(mmap, self.time, self.options.file_age) => {
+                module.path += " (deleted)";
+            }
+            Some(id) => module.identity = Identity::BuildId(id.clone()),
+            None => {
+                let identify = self.options.identify.as_mut().filter(|_| is_file);
+                module.identity = identify.and_then(|identify| identify(mmap)).unwrap_or_default();
+            }
         }
-        self.options.identify.as_mut().filter(|_| module.kind == ModuleKind::File)?(mmap)
     }
 }
 
