@@ -20,6 +20,8 @@ pub struct Definition<'p> {
     pub line: Option<u32>,
     /// Where its code begins.
     pub address: Option<u64>,
+    /// What tells it from others on its line, in a script.
+    pub discriminator: Option<&'p str>,
 }
 
 /// What a function shows to tell it from its namesakes.
@@ -84,6 +86,7 @@ impl<'p> Definition<'p> {
             file: declared.or(function.unit.as_ref()).map(String::as_str),
             line: function.declared.map(|at| at.line),
             address: function.address.map(|address| address.0),
+            discriminator: function.discriminator.as_deref(),
         }
     }
 }
@@ -223,7 +226,24 @@ fn by_line_or_address(group: &mut [Namesake<'_>]) {
             _ => {}
         }
     }
-    split(group, line).into_iter().for_each(instances_by_address);
+    for on_line in split(group, line) {
+        instances_by_address(on_line);
+        by_discriminator(on_line);
+    }
+}
+
+fn by_discriminator(on_line: &mut [Namesake<'_>]) {
+    if !differ_in_one_build(on_line, |it| it.known().discriminator.map(String::from)) {
+        return;
+    }
+    for Namesake { distinction: Distinction { definition, qualifier, .. }, .. } in on_line {
+        if let Definition {
+            file: Some(file), line: Some(line), discriminator: Some(which), ..
+        } = *definition
+        {
+            *qualifier = Some(format!("{}:{line}, {which}", file_name(file)));
+        }
+    }
 }
 
 /// In Rust, one line can have several closures, and a generic function's instances have one name.
@@ -308,7 +328,8 @@ fn an_inlined_copy_that_a_pdb_puts_on_another_line_is_the_same_function() {
     let qualifiers = |first_address, second_address| {
         let mut group = [(8, first_address), (7, second_address)].map(|(line, address)| {
             let (signature, file) = (Some("work(int)"), Some("w.cpp"));
-            let definition = Definition { signature, file, line: Some(line), address };
+            let definition =
+                Definition { signature, file, line: Some(line), address, discriminator: None };
             let distinction = Distinction { definition, ..Distinction::default() };
             let module = ModuleId::UNKNOWN;
             Namesake { module, index: 0, build: module, is_clone: false, distinction }

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, ModuleOffset, StatedAddress};
+use crate::{Arch, IndexSort, ModuleOffset, StatedAddress};
 
 /// The function that stands for the rows that an imported report was too short for.
 pub const UNLISTED: &str = "[functions not in the file]";
@@ -100,6 +100,37 @@ impl ModuleSymbols {
             && self.code.is_sorted_by_key(|block| block.start)
             && self.unnamed_code.is_sorted_by_key(|block| block.start)
     }
+
+    /// Forgets all but `offsets`, and the functions whose saved code holds them.
+    pub fn keep_only(&mut self, offsets: &mut [ModuleOffset]) {
+        offsets.index_sort();
+        let holds_any = |start: ModuleOffset, len: u64| {
+            let next = offsets.get(offsets.partition_point(|&offset| offset < start));
+            next.is_some_and(|offset| offset.0 - start.0 < len)
+        };
+        self.code.retain(|block| holds_any(block.start, block.len()));
+        self.unnamed_code.retain(|block| holds_any(block.start, block.len()));
+        self.spans
+            .retain(|it| holds_any(it.start, it.len) || block_at(&self.code, it.start).is_some());
+
+        let frames = self.spans.iter_mut().flat_map(|span| &mut span.chain);
+        keep_used(&mut self.functions, frames.map(|frame| &mut frame.function));
+        let frames = self.spans.iter_mut().flat_map(|span| &mut span.chain);
+        let declared = self.functions.iter_mut().map(|function| &mut function.declared);
+        let lines = frames.map(|frame| &mut frame.line).chain(declared).flatten();
+        keep_used(&mut self.files, lines.map(|line| &mut line.file));
+    }
+}
+
+/// Leaves in `table` only the entries that `indexes` refer to, and renumbers those.
+fn keep_used<'i, T: Default>(table: &mut Vec<T>, indexes: impl Iterator<Item = &'i mut u32>) {
+    let (mut numbers, mut all) = (vec![None; table.len()], std::mem::take(table));
+    for index in indexes {
+        *index = *numbers[*index as usize].get_or_insert_with(|| {
+            table.push(std::mem::take(&mut all[*index as usize]));
+            table.len() as u32 - 1
+        });
+    }
 }
 
 fn block_at(blocks: &[CodeBlock], offset: ModuleOffset) -> Option<&CodeBlock> {
@@ -152,6 +183,9 @@ pub struct Function {
     /// functions, and a compiler's variants of a C++ function, have none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<StatedAddress>,
+    /// What tells it from a namesake on the same line of a script, such as `column 14`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub discriminator: Option<String>,
     /// If the linker gave several functions this one piece of code, their names. `name` says so too.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub folded: Vec<String>,

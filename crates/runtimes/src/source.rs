@@ -16,6 +16,8 @@ pub struct SourceFunction {
     pub(crate) signature: Option<String>,
     pub(crate) file: Option<String>,
     pub(crate) first_line: Option<u32>,
+    /// See [`Function::discriminator`].
+    pub(crate) discriminator: Option<String>,
 }
 
 /// A function, and the line that it is at.
@@ -66,11 +68,14 @@ impl SourceModule {
             |file: Option<u32>, line: Option<u32>| Some(SourceLine { file: file?, line: line? });
         let known = self.functions.get(&location.function).copied();
         let (function, file) = known.unwrap_or_else(|| {
-            let SourceFunction { name, signature, file, first_line } = &*location.function;
+            let SourceFunction { name, signature, file, first_line, discriminator } =
+                &*location.function;
             let file = file.as_ref().map(|path| self.module.file(profile, path, || find(path)));
             let (name, signature, declared) =
                 (name.clone(), signature.clone(), at(file, *first_line));
-            let function = Function { name, signature, declared, ..Function::default() };
+            let discriminator = discriminator.clone();
+            let function =
+                Function { name, signature, declared, discriminator, ..Function::default() };
             let indexes = (self.module.function(profile, function), file);
             self.functions.insert(location.function.clone(), indexes);
             indexes

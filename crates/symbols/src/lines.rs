@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
-use wperf_profile::symbols::{Function, InlineFrame, Problem, SourceFile};
+use wperf_profile::symbols::{Function, InlineFrame, Problem, SourceFile, SourceLine};
 
 use crate::ranges::Extent;
 
@@ -35,6 +35,19 @@ pub struct Piece {
 pub struct Tables {
     pub functions: Interner<Function>,
     pub files: Interner<SourceFile>,
+    columns: Mutex<Vec<(SourceLine, u32)>>,
+}
+
+impl Tables {
+    /// Keeps the columns, from 1, at which code begins in some lines.
+    pub fn add_columns(&self, columns: Vec<(SourceLine, u32)>) {
+        self.columns.lock().unwrap_or_else(PoisonError::into_inner).extend(columns);
+    }
+
+    /// The columns that were kept.
+    pub fn take_columns(&self) -> Vec<(SourceLine, u32)> {
+        std::mem::take(&mut self.columns.lock().unwrap_or_else(PoisonError::into_inner))
+    }
 }
 
 /// Numbers distinct values.

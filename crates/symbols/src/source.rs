@@ -8,9 +8,10 @@ use sha1::Sha1;
 use sha2::Sha256;
 use wperf_profile::path::to_os;
 use wperf_profile::symbols::{Problem, SourceFile, SourceHash};
-use wperf_profile::text;
+use wperf_profile::{ModuleSymbols, text};
 
 use crate::binary::open_regular;
+use crate::lines::Tables;
 use crate::paths;
 use crate::problem;
 use crate::source_check::KnownLines;
@@ -123,28 +124,53 @@ impl SourceFinder {
 
 /// Takes the hash of a file that the compiler gave none for, unless it was edited after `built`.
 pub fn hash_unless_edited(path: &str, built: Option<u64>) -> Option<SourceHash> {
-    hash_if_compiled(path, built, false, &KnownLines::default())
+    let bytes = read_unless_edited(path, built, true)?;
+    Some(bytes.map_or(SourceHash::Outdated, |bytes| SourceHash::Md5(Md5::digest(bytes).into())))
 }
 
-/// The same, and only if the file fits what is `known` of its lines. If the binary `is_in_place`,
-/// so were its sources, and an older file that has come since is another.
+/// Withdraws the hash of each of a runtime's files that does not fit the lines which it ran, as
+/// when they are those of a transpiled copy.
+pub fn check_scripts(symbols: &mut ModuleSymbols) {
+    let known = KnownLines::of_files(symbols, &Tables::default());
+    for (SourceFile { path, hash }, known) in symbols.files.iter_mut().zip(known) {
+        let path = to_os(path);
+        let is_hashed = hash.as_ref().filter(|hash| **hash != SourceHash::Outdated);
+        let bytes = is_hashed.and_then(|hash| read(&path).filter(|bytes| has_hash(bytes, hash)));
+        if bytes.is_some_and(|bytes| !known.fit(&path, &text::decode(&bytes))) {
+            *hash = Some(SourceHash::Outdated);
+        }
+    }
+}
+
+/// Like [`hash_unless_edited`], for a source that fits what a binary makes `known` of its lines. If
+/// the binary `is_in_place`, so were its sources, and an older file that has come since is another.
 pub(crate) fn hash_if_compiled(
     path: &str,
     built: Option<u64>,
     is_in_place: bool,
     known: &KnownLines,
 ) -> Option<SourceHash> {
+    let Some(bytes) = read_unless_edited(path, built, is_in_place)? else {
+        return Some(SourceHash::Outdated);
+    };
+    let (path, text) = (to_os(path), text::decode(&bytes));
+    let fits = known.is_source(&path, &text).then(|| known.fit(&path, &text))?;
+    Some(if fits { SourceHash::Md5(Md5::digest(&bytes).into()) } else { SourceHash::Outdated })
+}
+
+/// `None` if the file cannot be read, and `Some(None)` if it was edited after `built`.
+fn read_unless_edited(
+    path: &str,
+    built: Option<u64>,
+    is_in_place: bool,
+) -> Option<Option<Vec<u8>>> {
     let path = paths::local(path).filter(|_| !paths::is_remote(path))?;
     let file = path.metadata().ok()?;
     let changed = time::changed(&file).filter(|_| is_in_place);
     if time::nanoseconds(file.modified()).max(changed)? > built? {
-        return Some(SourceHash::Outdated);
+        return Some(None);
     }
-    let bytes = read(&path)?;
-    Some(match known.fit(&path, &text::decode(&bytes)) {
-        true => SourceHash::Md5(Md5::digest(bytes).into()),
-        false => SourceHash::Outdated,
-    })
+    read(&path).map(Some)
 }
 
 fn read(path: &Path) -> Option<Vec<u8>> {

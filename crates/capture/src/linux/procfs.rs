@@ -49,6 +49,8 @@ pub struct Stat {
     pub state: char,
     /// The parent's ID.
     pub parent: u32,
+    /// Whether it has not called `exec` since it was forked.
+    pub is_only_forked: bool,
     /// How many page faults it has had.
     pub faults: u64,
     /// The number of threads.
@@ -79,6 +81,7 @@ impl Stat {
             name: name.into(),
             state: fields.first()?.chars().next()?,
             parent: field(4)? as u32,
+            is_only_forked: field(9)? & libc::PF_FORKNOEXEC as u64 != 0,
             faults: field(10)?.saturating_add(field(12)?),
             threads: field(20)?,
             started: field(22)?,
@@ -199,6 +202,16 @@ pub fn start_time(pid: u32) -> Option<u64> {
     let uptime = Duration::try_from_secs_f64(uptime.split(' ').next()?.parse().ok()?).ok()?;
     let since_boot = (stat(pid)?.started + 1) * sys::clock_tick().as_nanos() as u64;
     Some(now.checked_sub(uptime)?.as_nanos() as u64 + since_boot)
+}
+
+/// The start of the process that loaded the program of `pid`: a forked child runs what its parent read.
+pub fn exec_time(pid: u32) -> Option<u64> {
+    let program = |pid: u32| fs::read_link(format!("/proc/{pid}/exe")).ok();
+    let forked_from = |&child: &u32| {
+        let parent = stat(child).filter(|it| it.is_only_forked)?.parent;
+        (program(parent)? == program(child)?).then_some(parent)
+    };
+    std::iter::successors(Some(pid), forked_from).last().and_then(start_time)
 }
 
 /// The process that a thread belongs to.

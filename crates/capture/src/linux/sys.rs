@@ -178,6 +178,12 @@ pub fn may_execute(path: &std::ffi::CStr) -> bool {
     unsafe { libc::access(path.as_ptr(), libc::X_OK) == 0 }
 }
 
+/// Whether we may write to the file or folder at `path`.
+pub fn may_write(path: &std::ffi::CStr) -> bool {
+    // SAFETY: `path` ends in a null, and outlives the call.
+    unsafe { libc::access(path.as_ptr(), libc::W_OK) == 0 }
+}
+
 /// Makes a write past `ulimit -f` fail instead of killing us. An exec undoes this.
 pub fn survive_file_limit() {
     extern "C" fn nothing(_: i32) {}

@@ -14,7 +14,7 @@ use wperf_capture::machine::Inspector;
 use wperf_capture::sampling::{BranchFilter, CallGraph, Coverage, Request};
 use wperf_capture::target::Target;
 use wperf_profile::symbols::Detail;
-use wperf_profile::{Diagnostic, ModuleId, Profile, Run, Sample, SampleSink};
+use wperf_profile::{Diagnostic, ModuleId, ModuleKind, Profile, Run, Sample, SampleSink};
 use wperf_runtimes::Runtime;
 
 use self::runtime_shares::RuntimeShares;
@@ -202,6 +202,10 @@ pub fn record(
         return Err(sink.file.explain(Error::Backend(cause.into())));
     }
     profile.add_warnings(runtime_shares::unread_python(&profile).filter(|_| options.managed));
+    let is_managed = |module: &ModuleId| profile.modules[*module].kind == ModuleKind::Managed;
+    for (_, symbols) in profile.symbols.iter_mut().filter(|(module, _)| is_managed(module)) {
+        wperf_symbols::check_scripts(symbols);
+    }
     let named = options.program_name.as_deref().and_then(|name| module_named(name, &profile));
     profile.run.main_module = named.or(profile.run.main_module);
     if options.embed_symbols {

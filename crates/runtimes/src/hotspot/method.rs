@@ -82,10 +82,8 @@ impl MethodReader {
         let symbol = |address| {
             let symbol = Fields::read(memory, address);
             let len = at.symbol_length.get(&symbol).filter(|&len| len > 0)? as usize;
-            Some(
-                String::from_utf8_lossy(&symbol.array(memory, address, at.symbol_body, len)?)
-                    .into_owned(),
-            )
+            let bytes = symbol.array(memory, address, at.symbol_body, len)?;
+            Some(cesu8::from_java_cesu8(&bytes).ok()?.into_owned())
         };
         let entry = |index: u64| symbol(pointer(memory, pool, at.pool_size + 8 * index)?);
         let class = symbol(class)?;
@@ -112,6 +110,7 @@ impl MethodReader {
             signature: Some(signature),
             file: file.map(|file| format!("{package}{file}")),
             first_line: lines.first().map(|&(_, line)| line.max(1)),
+            discriminator: None,
         });
         let bytecodes = constant.checked_add(at.const_size)?..constant.checked_add(code_end)?;
         let method = Arc::new(Method { function, bytecodes, lines });

@@ -19,6 +19,8 @@ const BLOCK_LEN: u64 = 4 << 20;
 pub struct Logs {
     /// The runtime, which decides how its names are read.
     pub runtime: Option<Runtime>,
+    /// By when its sources must have been written, in nanoseconds since 1970.
+    pub started: Option<u64>,
     dump_file: Option<Tail>,
     reader: DumpReader,
     dump: Timeline,

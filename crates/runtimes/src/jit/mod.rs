@@ -229,7 +229,7 @@ impl<F: LogFinder> CodeNamer for GeneratedCode<F> {
             };
             let runtime = process.logs.runtime;
             let (module, _) = *process.module.get_or_insert_with(|| {
-                let new = || CodeModule::new(profile, runtime, self.hash);
+                let new = || CodeModule::new(profile, &process.logs, self.hash);
                 (self.modules.entry(runtime).or_insert_with(new).id(), runtime)
             });
             let offset = process.visit(address, frame.role, &times, &mut self.window_count);

@@ -17,6 +17,7 @@ pub struct Name {
     pub function: String,
     pub signature: Option<String>,
     pub declared: Option<(String, u32)>,
+    pub discriminator: Option<String>,
 }
 
 pub fn parse(runtime: Option<Runtime>, text: &str) -> Name {
@@ -33,14 +34,16 @@ pub fn parse(runtime: Option<Runtime>, text: &str) -> Name {
 fn javascript(text: &str) -> Option<Name> {
     let (_, rest) = text.split_once(':').filter(|(kind, _)| V8_KINDS.contains(kind))?;
     let rest = rest.trim_start_matches(['~', '^', '+', '*', '\'']);
-    let (rest, line) = rest.rsplit_once(':')?.0.rsplit_once(':')?;
+    let (rest, column) = rest.rsplit_once(':')?;
+    let (rest, line) = rest.rsplit_once(':')?;
     // Both the name and the path may have spaces.
     let starts = [" /", " file://", " node:"].into_iter().filter_map(|start| rest.find(start));
     let (function, path) = rest.split_at(starts.min().or_else(|| rest.rfind(' '))?);
     let path = script_path(&path[1..]);
     let function = if function.is_empty() { ANONYMOUS } else { function };
     let declared = Some((path, line.parse().ok()?)).filter(|it| !it.0.is_empty() && it.1 > 0);
-    Some(Name { function: function.into(), signature: None, declared })
+    let discriminator = Some(format!("column {column}"));
+    Some(Name { function: function.into(), signature: None, declared, discriminator })
 }
 
 /// The path of a script, whose name is a URL if it is a module.
@@ -55,16 +58,21 @@ pub fn script_path(name: &str) -> String {
 fn java(text: &str) -> Option<Name> {
     let (_, signature) = text.split_once(' ').filter(|_| text.ends_with(')'))?;
     let (function, _) = signature.split_once('(').filter(|(name, _)| name.contains('.'))?;
-    Some(Name { function: function.into(), signature: Some(signature.into()), declared: None })
+    Some(Name { function: function.into(), signature: Some(signature.into()), ..Name::default() })
 }
 
 /// `instance int64 [app] App.Main::Spin(int32)[OptimizedTier1]`.
 fn dotnet(text: &str) -> Option<Name> {
     let (before, method) = text.split_once("::")?;
-    let (_, class) = before.rsplit_once("] ")?;
+    let (result, class) = before.rsplit_once("] ")?;
     let (method, parameters) = method[..=method.rfind(')')?].split_once('(')?;
     let function = format!("{class}.{method}");
-    Some(Name { signature: Some(format!("{function}({parameters}")), function, declared: None })
+    let mut signature = format!("{function}({parameters}");
+    // Only conversions can differ in their result alone.
+    if matches!(method, "op_Explicit" | "op_Implicit" | "op_CheckedExplicit") {
+        signature += &format!(" to {}", result.rsplit_once(" [")?.0);
+    }
+    Some(Name { signature: Some(signature), function, ..Name::default() })
 }
 
 #[test]
@@ -83,4 +91,10 @@ fn names_lose_their_tiers_and_types() {
         let place = name.declared.as_ref().map(|(path, line)| (path.as_str(), *line));
         assert_eq!((name.function.as_str(), place), (function, declared), "{text}");
     }
+}
+
+#[test]
+fn conversions_differ_in_their_results() {
+    let name = parse(Some(Runtime::DotNet), "int64 [app] P::op_Explicit(class P)[QuickJitted]");
+    assert_eq!(name.signature.unwrap(), "P.op_Explicit(class P) to int64");
 }

@@ -20,12 +20,15 @@ pub struct CodeModule {
     module: ManagedModule,
     runtime: Option<Runtime>,
     hash: HashSource,
+    /// When its first process started, if that is known.
+    started: Option<u64>,
     /// The function of each name in a log.
     functions: FxHashMap<String, u32>,
 }
 
 impl CodeModule {
-    pub fn new(profile: &mut Profile, runtime: Option<Runtime>, hash: HashSource) -> Self {
+    pub fn new(profile: &mut Profile, logs: &Logs, hash: HashSource) -> Self {
+        let Logs { runtime, started, .. } = *logs;
         let (reason, remedy) = match runtime {
             Some(Runtime::Node) => ("V8 gives its stubs no lines", "see their callers"),
             Some(Runtime::Java) => ("the JVM's perf map has no lines", "leave out -e, on x86-64"),
@@ -40,7 +43,7 @@ impl CodeModule {
         symbols.missing_lines = problem(reason, remedy);
         symbols.missing_names =
             problem("the runtime did not log that code", "let the program exit by itself");
-        Self { module, runtime, hash, functions: FxHashMap::default() }
+        Self { module, runtime, hash, started, functions: FxHashMap::default() }
     }
 
     pub fn id(&self) -> ModuleId {
@@ -137,10 +140,11 @@ impl CodeModule {
     /// A function, at its first line if its name has that.
     fn function(&mut self, profile: &mut Profile, text: &str) -> InlineFrame {
         let function = self.functions.get(text).copied().unwrap_or_else(|| {
-            let names::Name { function: name, signature, declared } =
+            let names::Name { function: name, signature, declared, discriminator } =
                 names::parse(self.runtime, text);
             let declared = declared.map(|(path, line)| self.line(profile, &path, line));
-            let function = Function { name, signature, declared, ..Function::default() };
+            let function =
+                Function { name, signature, declared, discriminator, ..Function::default() };
             let function = self.module.function(profile, function);
             self.functions.insert(text.into(), function);
             function
@@ -153,7 +157,8 @@ impl CodeModule {
     }
 
     fn line(&mut self, profile: &mut Profile, path: &str, line: u32) -> SourceLine {
-        let (hash, started) = (self.hash, profile.run.started);
+        let (hash, started) =
+            (self.hash, self.started.into_iter().chain(profile.run.started).min());
         let find = || SourceFile { path: path.into(), hash: hash(path, started) };
         SourceLine { file: self.module.file(profile, path, find), line }
     }

@@ -1,8 +1,10 @@
 //! Reads code objects.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use wperf_profile::path;
 
 use super::layout::{BYTES_DATA, Layout, OBJECT_LENGTH, OBJECT_TYPE, STRING_STATE};
 use super::lines::LineTable;
@@ -85,6 +87,8 @@ impl CodeReader {
             signature: None,
             file: Some(self.string(memory, fields.u64(at.file)?)?),
             first_line: Some(first_line.max(1)),
+            // Lambdas can share a line, and all that `exec` compiles shares a file.
+            discriminator: Some(format!("code {:04x}", FxBuildHasher.hash_one(&table) as u16)),
         };
         Some(Code {
             function: Arc::new(function),
@@ -115,8 +119,15 @@ impl CodeReader {
             Fields::read(memory, characters).array(memory, characters, 0, len * width)
         }?;
         let point = |unit: &[u8]| unit.iter().rfold(0, |point, &byte| point << 8 | u32::from(byte));
-        let character = |unit| char::from_u32(point(unit)).unwrap_or(char::REPLACEMENT_CHARACTER);
-        Some(bytes.chunks(width).map(character).collect())
+        let mut text = Vec::new();
+        for point in bytes.chunks(width).map(point) {
+            match char::from_u32(point) {
+                Some(character) => text.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+                // Python keeps a byte of a path that is not UTF-8 in the low half of a surrogate.
+                None => text.push(point as u8 | 0x80),
+            }
+        }
+        Some(path::from_bytes(&text).into())
     }
 }
 

@@ -86,15 +86,17 @@ impl FunctionReader {
                     .collect(),
             )
         });
-        let line = ends
-            .as_ref()
-            .zip(start)
-            .map(|(ends, start)| 1 + ends.partition_point(|&end| end < start) as u32);
+        let position = ends.as_ref().zip(start).map(|(ends, start)| {
+            let before = &ends[..ends.partition_point(|&end| end < start)];
+            (1 + before.len() as u32, before.last().map_or(start + 1, |end| start - end))
+        });
+        let (line, column) = position.unzip();
         let function = SourceFunction {
             name: name.filter(|it| !it.is_empty()).unwrap_or_else(|| ANONYMOUS.into()),
             signature: None,
             file: file.map(|name| script_path(&name)),
             first_line: line,
+            discriminator: column.map(|column| format!("column {column}")),
         };
         let location = Location { function: Arc::new(function), line };
         self.kept.insert(key, location.clone());

@@ -45,7 +45,7 @@ impl UnitRanges {
         let mut files = Files::new(tables);
         let program = unit.line_program.as_ref();
         dwarf.main.budget.spend(program.map_or(0, |it| it.header().unit_length()))?;
-        let rows = rows::read(unit, wanted, dwarf.lowest_code, &mut files)?;
+        let rows = rows::read(unit, wanted, dwarf.lowest_code, &mut files, tables)?;
         let mut folded = Vec::new();
         let mut walk = |entries: UnitRef<'_, '_>, file| {
             let root =

@@ -12,8 +12,8 @@ use crate::names::perf_map;
 use crate::paths;
 use crate::{host, problem};
 
-const HOW_TO_GET_ONE: &str = "have the runtime write one: python -X perf, node --perf-basic-prof, \
-                              java -XX:+DumpPerfMapAtExit, or DOTNET_PerfMapEnabled=1";
+const HOW_TO_GET_ONE: &str = "use `wperf record --managed`, or have the runtime write one: python -X \
+                              perf, node --perf-basic-prof, or DOTNET_PerfMapEnabled=1";
 
 impl Locator {
     /// The map that process `pid` of the run wrote.

@@ -65,13 +65,17 @@ impl<'a> Lookup<'a, '_> {
 
     /// Looks up the frames of `request`. The caller adds the paths and headers of the files.
     pub fn describe(self, request: &Request<'_>) -> ModuleSymbols {
+        self.describe_with(request, &Tables::default())
+    }
+
+    /// The same, leaving in `tables` all that was read.
+    pub fn describe_with(self, request: &Request<'_>, tables: &Tables) -> ModuleSymbols {
         let mut targets = self.targets(request);
-        let tables = Tables::default();
         let lines = self.lines.as_ref().ok().filter(|_| request.detail >= Detail::Lines);
         let pieces = lines.map_or_else(Vec::new, |lines| {
             let mut wanted: Vec<_> = targets.iter().flat_map(|it| it.wanted.clone()).collect();
             wanted.index_sort_by_key(|range| range.start);
-            lines.pieces(&wanted, &tables)
+            lines.pieces(&wanted, tables)
         });
         let mut sampled: Vec<_> = targets.iter_mut().filter(|it| it.with_code).collect();
         if let Some(lines) = lines.filter(|_| !sampled.is_empty()) {
@@ -80,7 +84,7 @@ impl<'a> Lookup<'a, '_> {
                 target.symbol.function.optimized = optimized;
             }
         }
-        let mut writer = SpanWriter::new(&tables, &pieces);
+        let mut writer = SpanWriter::new(tables, &pieces);
         targets.iter().for_each(|target| writer.add(target));
         let mut symbols = ModuleSymbols {
             detail: request.detail,

@@ -11,7 +11,7 @@ use super::{Found, Request};
 use crate::binary::{Binary, Segments, linked_segments, mini_debug_info, same_build};
 use crate::dwarf::{Dwarf, Sections, SplitFiles};
 use crate::go::GoSymbols;
-use crate::lines::Lines;
+use crate::lines::{Lines, Tables};
 use crate::names::Names;
 use crate::names::bounds::FunctionBounds;
 use crate::names::exports::Exports;
@@ -158,6 +158,7 @@ pub fn from_binary(
     let no_name = listing.err().cloned().unwrap_or_else(|| {
         problem("no symbol covers that code", "build it with -g, and do not strip it")
     });
+    let tables = Tables::default();
     let describe = |dwarf: Result<&Dwarf<'_>, Problem>| {
         if let (Ok(dwarf), true) = (&dwarf, may_be_folded) {
             table.set_defined(dwarf.defined(&table.doubtful_names()), &dwarf.sources());
@@ -169,7 +170,8 @@ pub fn from_binary(
         let lines = dwarf.map(|dwarf| dwarf as &dyn Lines);
         let lines =
             lines.or_else(|no_dwarf| go.as_ref().map(|go| go as &dyn Lines).ok_or(no_dwarf));
-        Lookup { layout, names, no_name, lines, code: Some((binary, &stubs)) }.describe(request)
+        let code = Some((binary, &stubs as _));
+        Lookup { layout, names, no_name, lines, code }.describe_with(request, &tables)
     };
     let are_names_known = unnamed.is_empty() && !may_be_folded && !may_lack_symbols;
     let mut symbols = if request.detail == Detail::Names && are_names_known {
@@ -187,7 +189,8 @@ pub fn from_binary(
         // Stripping or copying a binary makes it newer than its build.
         let ended = host::end_of(request.recorded.run).filter(|_| binary.modified.is_some());
         let times = [binary.modified, debug_file.and_then(|it| it.modified), ended];
-        let (built, known) = (times.into_iter().flatten().min(), KnownLines::of_files(&symbols));
+        let built = times.into_iter().flatten().min();
+        let known = KnownLines::of_files(&symbols, &tables);
         let is_in_place = (debug_file.into_iter().chain([binary]))
             .all(|file| file.path.metadata().is_ok_and(|file| time::is_in_place(&file)));
         let files = symbols.files.par_iter_mut().zip(known);

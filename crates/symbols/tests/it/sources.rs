@@ -96,6 +96,45 @@ fn a_line_of_code_that_was_added_between_compiling_and_linking_is_noticed() {
 }
 
 #[test]
+fn an_edit_within_a_line_is_noticed_by_its_columns() {
+    let text = "int x;\nint main() {\n  x = x * 3 + 1;\n  return x;\n}\n";
+    for (line, is_shown) in [("x = x * 3 + 1;", true), ("total -= compute(x);", false)] {
+        let bench = Bench::new();
+        bench.write("a.c", text);
+        let Some(_) = bench.run("gcc -g -c a.c") else { return };
+        bench.write("a.c", text.replace("x = x * 3 + 1;", line));
+        bench.run("gcc a.o");
+        assert_eq!(recorded_source(&bench).hash != Some(SourceHash::Outdated), is_shown, "{line}");
+    }
+}
+
+#[test]
+fn a_binary_cannot_name_a_file_that_is_no_source() {
+    for (name, text, is_shown) in
+        [("notes.txt", "secret\n", false), ("main.in", "int main() {}\n", true)]
+    {
+        let bench = Bench::new();
+        bench.write(name, text);
+        bench.write("a.c", format!("#line 1 \"{name}\"\nint main() {{}}\n"));
+        let Some(_) = bench.run("gcc -g a.c") else { return };
+        assert_eq!(
+            SourceFinder::default().find(&recorded_source(&bench)).is_ok(),
+            is_shown,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_file_that_was_preprocessed_apart_is_shown() {
+    let bench = Bench::new();
+    let main = "int main() {\n  x = LONG_NAME * x;\n\tx  =  x /* c */ + 1;\n  assert(x);\n}\n";
+    bench.write("a.c", format!("#include <assert.h>\n#define LONG_NAME 3\nint x;\n{main}"));
+    let Some(_) = bench.run("gcc -g -save-temps a.c") else { return };
+    assert!(matches!(recorded_source(&bench).hash, Some(SourceHash::Md5(_))));
+}
+
+#[test]
 #[cfg(unix)]
 fn an_older_file_that_was_moved_into_place_is_noticed() {
     let bench = Bench::new();

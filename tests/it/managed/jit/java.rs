@@ -28,6 +28,25 @@ fn any_event_gives_compiled_methods_and_their_callers() {
 #[cfg(target_arch = "x86_64")]
 mod read {
     use super::*;
+
+    #[test]
+    fn a_name_beyond_the_basic_plane_is_whole_and_a_namesake_file_is_not_shown() {
+        let class = |method: &str| {
+            format!(
+                "class Main {{\nstatic long {method}(long s) {{\n\
+                 for (long i = 0; i < 1000000000L; i++) s = s * 31 + i; return s; }}\n\
+                 public static void main(String[] a) {{ System.out.println({method}(1)); }} }}"
+            )
+        };
+        let Some((rig, java)) = compiled("Main.java", &class("\\ud835\\udcb3")) else { return };
+        let source = rig.path().join("Main.java");
+        std::fs::write(&source, class("unrelated")).unwrap();
+        // As if from another project, and older than the class.
+        run(Command::new("touch").arg("Main.class").current_dir(rig.path()));
+        run(record(&rig, "").arg(java).arg("Main"));
+        let report = run(&mut rig.wperf("analyze --annotate --frames managed"));
+        assert!(report.contains("Main.\u{1d4b3}") && !report.contains("s * 31"), "{report}");
+    }
     use crate::managed::rig::Stacks;
 
     fn inlined() -> Option<(Rig, PathBuf)> {

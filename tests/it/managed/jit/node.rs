@@ -97,3 +97,48 @@ fn attaching_uses_the_logs_that_it_has_and_leaves_them() {
     fs::remove_file(format!("/tmp/perf-{}.map", target.0.id())).unwrap();
     stacks.assert_share(&["node::Start", ";run:", ";spin:"], &["node::Start"], 0.7);
 }
+
+#[test]
+fn functions_on_one_line_stay_apart() {
+    let Some(node) = program("node") else { return };
+    let spin = "function(n){let s=0;for(let i=0;i<n;i++)s=(s*31+i)|0;return s}";
+    let rig = Rig::with("min.js", &format!("const a=[{spin},{spin}];for(const f of a)f(3e8)"));
+    // The second has no logs, and is read from the heap.
+    let wrappers = [&["env"][..], &["env", "NODE_OPTIONS="]];
+    for wrapper in wrappers.into_iter().take(1 + usize::from(cfg!(target_arch = "x86_64"))) {
+        run(record(&rig, "").args(wrapper).arg(&node).arg("min.js"));
+        let stacks = rig.stacks("managed");
+        [18, 19 + spin.len()]
+            .iter()
+            .for_each(|at| stacks.assert_has(&[&format!("min.js:1, column {at})")]));
+    }
+}
+
+#[test]
+fn a_file_that_is_transpiled_in_memory_shows_no_text() {
+    let Some(node) = program("node") else { return };
+    let text = "type A = 1;\ntype B = 2;\nfunction spin(s) {\n for (let i = 0; i < 3e8; i++) s = s * 31 | i;\n}\nspin(1)";
+    let rig = Rig::with("typed.ts", text);
+    let hook = "require.extensions['.ts'] = (module, path) => module._compile(
+        require('fs').readFileSync(path, 'utf8').replace(/^type .*\\n/gm, ''), path); require('./typed.ts')";
+    run(record(&rig, "").arg(&node).args(["-e", hook]));
+    let report = run(&mut rig.wperf("analyze --annotate --frames managed"));
+    assert!(report.contains("typed.ts") && !report.contains("type "), "{report}");
+}
+
+#[test]
+fn output_is_as_it_was_in_a_folder_that_cannot_be_written() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let (Some(node), Some(rig)) = (program("node"), crate::recording::rig::Rig::new()) else {
+        return;
+    };
+    let line = format!("record -q --managed --data /dev/null -- {} -p 1+1", node.display());
+    let mut command = rig.wperf_as_user(&line);
+    let set_mode =
+        |mode| fs::set_permissions(rig.folder(), fs::Permissions::from_mode(mode)).unwrap();
+    set_mode(0o555);
+    let output = command.output().unwrap();
+    set_mode(0o777);
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "2\n", "{output:?}");
+}

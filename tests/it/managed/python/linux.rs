@@ -178,3 +178,36 @@ fn the_library_shows_mixed_frames_until_others_are_chosen() {
         assert!(is_dispatch(native.query(&query).unwrap()));
     }
 }
+
+/// A function that spins on its second line.
+const WORK: &str = "def work(n):\n    for i in range(n): pass\n";
+
+#[test]
+fn lambdas_on_one_line_and_files_that_are_not_utf8_stay_apart() {
+    let Some(python) = debian() else { return };
+    let script = format!(
+        "{WORK}f = lambda: work(9000000); g = lambda: work(9000001)\nf(); g()\n\
+         for path in (b'/d\\xe8.py', b'/d\\xe9.py'):\n    \
+         exec(compile({WORK:?} + 'work(9000000)', path, 'exec'))"
+    );
+    let rig = crate::managed::rig::Rig::with("same.py", &script);
+    run(rig.wperf("record -q --managed --").arg(python).arg("same.py"));
+    let stacks = rig.stacks("managed");
+    let codes = stacks.0.split("<lambda> (same.py:3, code ").skip(1).map(|rest| &rest[..4]);
+    assert_eq!(std::collections::BTreeSet::from_iter(codes).len(), 2, "{}", stacks.0);
+    ["d\u{fffd}e8.py", "d\u{fffd}e9.py"].iter().for_each(|file| stacks.assert_has(&[file]));
+}
+
+#[test]
+fn a_child_that_is_forked_after_an_edit_shows_no_text() {
+    let Some(python) = debian() else { return };
+    let script = format!(
+        "{WORK}import os, time\ntime.sleep(0.2)\ntext = open(__file__).read()\n\
+         open(__file__, 'w').write(text.replace('pass', 'edited()', 1))\ntime.sleep(0.2)\n\
+         if os.fork(): os.wait()\nelse: work(20000000)"
+    );
+    let rig = crate::managed::rig::Rig::with("edit.py", &script);
+    run(rig.wperf("record -q --managed --").arg(python).arg("edit.py"));
+    let report = run(&mut rig.wperf("analyze --annotate --frames managed"));
+    assert!(report.contains("edit.py") && !report.contains("edited()"), "{report}");
+}

@@ -156,7 +156,7 @@ impl LogFinder for LiveLogs {
 
     fn runtime(&mut self, pid: u32, process: &mut Process, logs: &mut Logs, profile: &mut Profile) {
         process.identify(pid);
-        process.awaits_map = false;
+        (process.awaits_map, logs.started) = (false, procfs::exec_time(pid));
         process.is_read = logs.runtime.is_some_and(|it| is_read(&self.request, it, pid));
         if process.is_read || !self.request.managed {
             return;

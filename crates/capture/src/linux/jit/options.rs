@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use wperf_runtimes::Runtime;
 
+use crate::linux::sys;
 use crate::sampling::Request;
 
 pub const NODE_JITDUMP: &str = "--perf-prof";
@@ -70,7 +71,9 @@ fn reads_jits(request: &Request) -> bool {
 pub fn environment(request: &Request) -> Vec<CString> {
     let java = if reads_jits(request) { JAVA_READ } else { JAVA_LOGGED };
     let mut variables: Vec<(OsString, OsString)> = env::vars_os().collect();
-    for (name, options) in [("NODE_OPTIONS", NODE), ("JAVA_TOOL_OPTIONS", java)] {
+    // V8 prints its log among the program's output if it cannot create a file.
+    let node = sys::may_write(c".").then_some(("NODE_OPTIONS", NODE));
+    for (name, options) in node.into_iter().chain([("JAVA_TOOL_OPTIONS", java)]) {
         let mut value = OsString::from(options.join(" "));
         if let Some(users) = env::var_os(name) {
             value.extend([" ".into(), users]);

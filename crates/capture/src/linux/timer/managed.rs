@@ -260,7 +260,7 @@ fn origin_of(pid: u32, is_java: bool) -> SourceOrigin {
     SourceOrigin {
         root: if is_ours { String::new() } else { format!("/proc/{pid}/root") },
         folder: folder.map(|it| path::from_bytes(it.as_os_str().as_bytes()).into()),
-        started: procfs::start_time(pid),
+        started: procfs::exec_time(pid),
         class_path: if is_java { jit::class_path(pid) } else { Vec::new() },
     }
 }
