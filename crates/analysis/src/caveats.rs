@@ -114,8 +114,8 @@ fn cut(profile: &Profile, tally: &Tally) -> Option<Diagnostic> {
         let why = match profile.runs().all(|run| run.backend == "ETW") {
             true => "Windows logged no user part for them, or they are deeper than its 192 frames",
             false => {
-                "they are deeper than --stack-size, or go through code with no unwind table or \
-                 frame pointer"
+                "they are deeper than --stack-size, go on in another stack, or go through code with \
+                 no unwind table or frame pointer"
             }
         };
         Code::CutStacks.with(format!(

@@ -182,6 +182,19 @@ pub trait Unwinder: Send {
         self.unwind(profile, space, stack, callers)
     }
 
+    /// Carries on a walk of `stack` that was cut, with the return addresses that the kernel found
+    /// by following frame pointers from the same registers, for as long as each function keeps one.
+    fn continue_by_chain(
+        &mut self,
+        _profile: &Profile,
+        _space: &AddressSpace,
+        _stack: StackCopy<'_>,
+        _chain: &mut dyn Iterator<Item = u64>,
+        _callers: &mut Vec<Frame>,
+    ) -> StackEnd {
+        StackEnd::Cut
+    }
+
     /// The stack pointer of each caller that the last walk found, if they are kept.
     fn stack_pointers(&self) -> &[u64] {
         &[]

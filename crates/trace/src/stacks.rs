@@ -160,7 +160,14 @@ impl StackBuilder {
         let guide = &mut |frame, registers: &Registers| {
             self.namer.as_mut()?.caller(profile, space, sample, frame, registers)
         };
-        unwinder.unwind_guided(profile, space, *copy, guide, &mut self.callers)
+        if unwinder.unwind_guided(profile, space, *copy, guide, &mut self.callers) == StackEnd::Root
+        {
+            return StackEnd::Root;
+        }
+        let chain =
+            sample.callers.iter().filter(|it| (it.mode, it.role) == (CpuMode::User, Role::Caller));
+        let chain = &mut chain.map(|it| it.address.0);
+        unwinder.continue_by_chain(profile, space, *copy, chain, &mut self.callers)
     }
 
     /// With no stack to read, an unwinder finds a caller only where the link register holds it.

@@ -50,6 +50,43 @@ fn a_stack_beyond_the_limit_is_cut_and_counted() {
 }
 
 #[test]
+fn a_stack_beyond_the_limit_goes_on_through_frame_pointers() {
+    let Some(rig) = Rig::new() else { return };
+    rig.build("framed", &["-O0", "-fno-omit-frame-pointer"]);
+    rig.record("-e cpu-clock -F 500 -g -- ./framed descend=80");
+    let recording = rig.recording();
+    let samples = recording.samples_in("spin");
+    let expected = [&["spin"][..], &["descend"; 81], &["main"]].concat();
+    assert!(samples.len() > 20);
+    for stack in samples.iter().map(|it| recording.stack(it)).filter(|it| it.len() > 1) {
+        assert_eq!(stack[..expected.len()], expected);
+    }
+    assert!(recording.stack(samples[samples.len() / 2]).len() > 1);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn go_keeps_its_callers_while_it_reads_the_clock_on_another_stack() {
+    const PROGRAM: &str = "package main\nimport \"time\"\n//go:noinline\n\
+        func clock() { for i := 0; i < 5000000; i++ { time.Now() } }\nfunc main() { clock() }";
+    let (Some(rig), Some(go)) = (Rig::new(), wperf_testkit::tool("go1.18/bin/go")) else { return };
+    fs::write(rig.path("clock.go"), PROGRAM).unwrap();
+    let mut build = Command::new(go);
+    build.args(["build", "clock.go"]).env("GOCACHE", rig.path("cache")).env("CGO_ENABLED", "0");
+    wperf_testkit::run(build.env_remove("GOROOT").current_dir(rig.folder()));
+    rig.record("-e cpu-clock -F 1000 -g -- ./clock");
+    let share = rig.recording().share_under("main.clock");
+    assert!(share > 0.75, "{share}");
+}
+
+#[test]
+fn an_ordinary_user_may_follow_frame_pointers() {
+    let Some(rig) = Rig::new() else { return };
+    let line = "record --json -e cpu-clock --call-graph fp -- ./workload spin=100";
+    Report::of(&mut rig.wperf_as_user(line)).assert_has(&["spin"]);
+}
+
+#[test]
 fn frame_pointers_are_followed_on_request() {
     let Some(rig) = Rig::new() else { return };
     rig.build("framed", &["-O0", "-fno-omit-frame-pointer"]);

@@ -176,7 +176,7 @@ impl<'a> Dispatcher<'a> {
         let copy = record.stack_copy(self.arch);
         let user_state = match &copy {
             // Registers alone are asked for to see their values, not to unwind.
-            Some(copy) if !copy.bytes.is_empty() || !callchain::has_user_part(record) => {
+            Some(copy) if record.has_stack_field || !callchain::has_user_part(record) => {
                 UserState::Stack(copy)
             }
             _ => {

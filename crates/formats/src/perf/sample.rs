@@ -36,6 +36,8 @@ pub struct SampleRecord<'a> {
     pub callchain: &'a [[u8; 8]],
     /// The top of the user-mode stack.
     pub user_stack: &'a [u8],
+    /// Whether there was room for that, even if none of it was kept.
+    pub has_stack_field: bool,
     /// The virtual address of the data.
     pub data_address: Option<u64>,
     /// The physical address of the data.
@@ -129,7 +131,7 @@ impl<'a> SampleRecord<'a> {
         }
         if let Some(room @ 1..) = body.u64_if(layout.has(STACK_USER))? {
             let (bytes, used) = (body.bytes(room)?, body.u64()?);
-            self.user_stack = Cursor(bytes).bytes(used)?;
+            (self.user_stack, self.has_stack_field) = (Cursor(bytes).bytes(used)?, true);
         }
         Some(())
     }

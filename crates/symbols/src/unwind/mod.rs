@@ -17,6 +17,8 @@ mod signal;
 mod state;
 mod x64_pe;
 
+use std::iter::successors;
+
 pub use call_frames::CallFrames;
 use indexmap::IndexSet;
 use object::Object;
@@ -36,6 +38,8 @@ use crate::locate::{Locator, RecordedModule};
 
 /// The sizes of a user's address space on Arm. Above them, a return address may carry a signature.
 const ARM_ADDRESS_BITS: [u32; 4] = [48, 47, 42, 39];
+/// The most return addresses in the kernel's call chain, by default.
+const MAX_CHAIN: usize = 127;
 
 /// Walks the stacks of one profile.
 pub struct Unwinder {
@@ -47,6 +51,8 @@ pub struct Unwinder {
     trampolines: FxHashMap<ModuleId, Trampolines>,
     frame_pointer_offsets: FxHashMap<Frame, Option<u64>>,
     stack_pointers: Vec<u64>,
+    /// The frame pointer of the frame whose record the last walk could not read.
+    unread_record: Option<u64>,
 }
 
 /// All that a rule depends on.
@@ -76,6 +82,7 @@ impl Unwinder {
             trampolines,
             frame_pointer_offsets,
             stack_pointers: Vec::new(),
+            unread_record: None,
         }
     }
 
@@ -186,6 +193,41 @@ impl unwind::Unwinder for Unwinder {
         end
     }
 
+    fn continue_by_chain(
+        &mut self,
+        profile: &Profile,
+        space: &AddressSpace,
+        stack: StackCopy<'_>,
+        chain: &mut dyn Iterator<Item = u64>,
+        callers: &mut Vec<Frame>,
+    ) -> StackEnd {
+        // The chain has an entry for each record, and those before the unread one are in the copy.
+        let first = stack.registers.frame_pointer(stack.arch);
+        let mut records =
+            successors(first, |&record| stack.word(record).filter(|&next| next != record));
+        let position =
+            |unread| records.by_ref().take(MAX_CHAIN).position(|record| record == unread);
+        let Some(known) = self.unread_record.and_then(position) else { return StackEnd::Cut };
+        let is_arm = stack.arch == Arch::Aarch64;
+        for address in chain.skip(known) {
+            let mut state = State::new(Registers::new(address, 0));
+            state.position = Position::InCall;
+            let Some(frame) = mapped_frame(space, &mut state, is_arm) else { break };
+            let rule = self.rule(profile, Site { frame, position: state.position, is_arm });
+            match rule {
+                Rule::NotAReturnAddress => break,
+                Rule::Caller(restore) if restore.is_signal_trampoline => break,
+                _ => callers.push(frame),
+            }
+            match rule {
+                Rule::Root => return StackEnd::Root,
+                Rule::Caller(restore) if restore.keeps_frame_record(stack.arch) => {}
+                _ => break,
+            }
+        }
+        StackEnd::Cut
+    }
+
     fn stack_pointers(&self) -> &[u64] {
         &self.stack_pointers
     }
@@ -202,6 +244,7 @@ impl Unwinder {
         guide: Guide<'_>,
         mut found: impl FnMut(Frame, u64),
     ) -> StackEnd {
+        self.unread_record = None;
         let is_arm = match stack.arch {
             Arch::Aarch64 => true,
             Arch::X86_64 => false,
@@ -232,6 +275,7 @@ impl Unwinder {
                     && state.position != Position::Interrupted
                     && state.registers.frame_pointer(stack.arch) == Some(0)
             };
+            let record = state.registers.frame_pointer(stack.arch);
             let step = match rule {
                 Rule::Root => return StackEnd::Root,
                 Rule::FramePointer if ends_chain(&state) => return StackEnd::Root,
@@ -242,6 +286,10 @@ impl Unwinder {
                 Rule::Unknown | Rule::NotAReturnAddress => None,
             };
             if step.is_none() {
+                let has_record =
+                    matches!(rule, Rule::Caller(it) if it.keeps_frame_record(stack.arch));
+                self.unread_record =
+                    record.filter(|&it| has_record && stack.frame_record(it).is_none());
                 break;
             }
             // A thread's first function is entered with a null return address, which it may sign.

@@ -1,5 +1,6 @@
 //! How to get from a frame to its caller, in one form for every kind of unwind table.
 
+use wperf_profile::Arch;
 use wperf_profile::unwind::Registers;
 
 use super::expression::Expression;
@@ -32,7 +33,7 @@ pub struct Restore {
     pub position: Position,
     /// Whether this is the code that signal handlers return to, which nothing has called.
     pub is_signal_trampoline: bool,
-    /// Where Arm's frame record is, from the canonical frame address, if there is one.
+    /// Where the frame record of Arm's or Go's code is, from the canonical frame address.
     pub frame_record: Option<i32>,
 }
 
@@ -80,6 +81,13 @@ impl Restore {
             is_signal_trampoline: false,
             frame_record: None,
         }
+    }
+
+    /// Whether the frame pointer points to the caller's, and to the return address above that.
+    pub fn keeps_frame_record(&self, arch: Arch) -> bool {
+        let frame_pointer = Base::Register(Registers::frame_pointer_number(arch));
+        self.frame_record.is_some()
+            || arch == Arch::X86_64 && self.cfa == Value::Sum(frame_pointer, 16)
     }
 
     /// Says where a register is, in place of what was said before.

@@ -381,14 +381,14 @@ fn set_call_graph(attr: &mut Attr, call_graph: Option<CallGraph>) {
     match call_graph {
         Some(CallGraph::Unwind { stack_size }) if perf_event::UNWIND_REGISTERS != 0 => {
             perf_event::copy_user_stack(attr, stack_size);
-            if attr.exclude_kernel() == 0 {
-                attr.sample_type |= sample_type::CALLCHAIN;
-                attr.set_exclude_callchain_user(1);
-            }
+            // Its frame pointers lead on where the copy ends.
+            attr.sample_type |= sample_type::CALLCHAIN;
         }
         Some(_) => attr.sample_type |= sample_type::CALLCHAIN,
-        None => {}
+        None => return,
     }
+    // Recent kernels deny a chain that could have their frames, even if no sample is taken in them.
+    attr.set_exclude_callchain_kernel(attr.exclude_kernel());
 }
 
 /// Tries the event with `open`, and finds the most precise form that `:P` can have.

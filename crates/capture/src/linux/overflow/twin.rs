@@ -20,6 +20,7 @@ const REGISTERS: u64 = if matches!(Arch::NATIVE, Arch::Aarch64) { 3 << 31 } else
 pub fn of(mut attr: Attr) -> Attr {
     attr.sample_type &= !sample_type::STACK_USER;
     (attr.sample_regs_user, attr.sample_stack_user) = (REGISTERS, 0);
+    attr.set_exclude_callchain_user(1);
     attr
 }
 
