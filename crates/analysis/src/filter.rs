@@ -82,7 +82,8 @@ impl Filter {
         Sample { time: Some(start), weight: end.saturating_sub(start), ..sample.clone() }
     }
 
-    fn is_empty(&self) -> bool {
+    /// Whether it keeps every sample of any profile.
+    pub fn is_empty(&self) -> bool {
         [&self.events, &self.threads, &self.processes, &self.modules]
             .iter()
             .all(|list| list.is_empty())

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use wperf_analysis::document::Document;
 use wperf_analysis::{
-    CallTree, Caveats, Filter, Filtered, Names, Naming, Needs, Tally, WholeEvent, call_paths,
-    caveats,
+    CallTree, Caveats, Filter, Filtered, Names, Naming, Needs, Subset, Tally, WholeEvent,
+    call_paths, caveats,
 };
 use wperf_profile::format::Writer;
 use wperf_profile::symbols::Detail;
@@ -117,8 +117,7 @@ pub fn export(
         Format::Recording => write_recording(&mut draft, &options.filter, |sink| {
             let mut filtered = Filtered::new(&options.filter, sink);
             let model = input.read(options.needs(), &mut filtered)?;
-            filtered.finish(&model)?;
-            Ok(model)
+            Ok((filtered.finish(&model)?, model))
         }),
         _ => open_for(&input, &options.filter, options.needs()).and_then(|it| {
             it.with_frames(Frames::Mixed, options.naming).write(options, &mut draft)
@@ -158,7 +157,7 @@ impl Profile {
         if format == Format::Recording {
             return write_recording(out, filter, |sink| {
                 sink.accept(self.model(), &aggregates.samples).map_err(failed)?;
-                Ok(self.model().clone())
+                Ok((aggregates.unfiltered_samples, self.model().clone()))
             });
         }
         if self.holds_only_counts() {
@@ -200,13 +199,29 @@ fn write_samples(options: &ExportOptions, input: OneEvent, out: &mut Draft) -> R
         Format::Pprof => render::pprof(input, out),
         Format::Firefox => render::firefox(input, out),
         Format::Speedscope => render::speedscope(input, measure(), out),
-        Format::PerfData => wperf_formats::perf::write::write(names.profile(), samples, out),
+        Format::PerfData => write_perf_data(names.profile(), &options.filter, samples, out),
         Format::Csv => render::csv(names, samples, out),
         #[cfg(feature = "parquet")]
         Format::Parquet => render::parquet(names, samples, out).map_err(io::Error::other),
         _ => return Err(Error::NoParquet),
     }
     .map_err(failed)
+}
+
+fn write_perf_data(
+    model: &Model,
+    filter: &Filter,
+    samples: &[Sample],
+    out: &mut Draft,
+) -> io::Result<()> {
+    if filter.is_empty() {
+        return wperf_formats::perf::write::write(model, samples, out);
+    }
+    let mut kept = Vec::new();
+    let mut subset = Subset::new(filter, &mut kept);
+    subset.accept(model, samples)?;
+    let model = subset.finish(model, samples.len() as u64);
+    wperf_formats::perf::write::write(&model, &kept, out)
 }
 
 /// Stacks share their callers in a recording, so a small one can stand for far more than fits in memory.
@@ -251,18 +266,25 @@ fn format_limits(
     limits.into_iter().map(|message| Code::FormatLimit.with(message)).collect()
 }
 
-/// Writes the samples that `read` passes to its sink, and then the model that it returns.
+/// Writes the samples that `read` passes to its sink, and what they refer to. `read` returns the number
+/// of samples before `filter`, and their model.
 fn write_recording(
     out: &mut Draft,
     filter: &Filter,
-    read: impl FnOnce(&mut dyn SampleSink) -> Result<Model>,
+    read: impl FnOnce(&mut dyn SampleSink) -> Result<(u64, Model)>,
 ) -> Result<Vec<Diagnostic>> {
     let failed = out.on_failure();
     let mut sink = TallyingWriter {
         writer: Writer::new(out).map_err(failed.clone())?,
         tally: Tally::default(),
     };
-    let mut model = read(&mut sink)?;
+    let mut model = if filter.is_empty() {
+        read(&mut sink)?.1
+    } else {
+        let mut subset = Subset::new(filter, &mut sink);
+        let (unfiltered_samples, whole) = read(&mut subset)?;
+        subset.finish(&whole, unfiltered_samples)
+    };
     model.add_warnings(filter.warning());
     sink.writer.finish(&model).map_err(failed)?;
     Ok(caveats(&Names::new(&model, Naming::default()), &sink.tally, Caveats::default()))

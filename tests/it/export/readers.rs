@@ -47,7 +47,7 @@ fn the_fleet_query_of_the_manual_works() {
         let mut story = Story::of_build(build);
         story.profile.run.host.name = host.into();
         story.save(&folder.path().join("wperf.data"));
-        export(folder.path(), &format!("-e cycles -o fleet/{host}.parquet"));
+        export(folder.path(), &format!("-e cycles --sample-display-long -o fleet/{host}.parquet"));
     }
     let manual = fs::read_to_string(workspace().join("docs/reference/exports.md")).unwrap();
     let query = manual.split("```").find_map(|block| block.strip_prefix("sql")).unwrap();

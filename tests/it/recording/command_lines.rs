@@ -33,3 +33,32 @@ fn a_running_process_has_its_own() {
     let expected = format!("{} announce=ready spin=60000", rig.path("workload").display());
     assert_eq!(commands_of(&rig, "spin"), [expected]);
 }
+
+#[test]
+fn an_export_of_one_process_holds_nothing_of_the_others() {
+    use wperf_testkit::run;
+
+    let Some(rig) = Rig::new() else { return };
+    rig.build("secret-tool", &["-DSPIN=secret_work"]);
+    let script = "./secret-tool spin=200 announce=secret-word; ./workload spin=200 nap=100";
+    std::fs::write(rig.path("script"), script).unwrap();
+    rig.record("-e cpu-clock --off-cpu -- sh script");
+    let export = |flags: &str| rig.wperf(&format!("export -o - {flags}")).output().unwrap().stdout;
+    for format in ["perf", "json", "html"] {
+        let tells = |filter| {
+            String::from_utf8_lossy(&export(&format!("-f {format} {filter}"))).contains("secret-")
+        };
+        assert!(tells("") && !tells("--process workload"), "{format}");
+    }
+    let views = ["--annotate --disassemble", "--view tree", "--view lines"];
+    let report = |view: &str, filter: &str| {
+        let text = run(&mut rig.wperf(&format!("analyze {view} {filter}")));
+        String::from_iter(text.lines().filter(|line| line.contains("spin") || line.contains(".c")))
+    };
+    let before = views.map(|view| report(view, "--process workload"));
+    assert!(format!("{:?}", rig.recording().profile).contains("secret"));
+    std::fs::write(rig.path("wperf.data"), export("-f wperf --process workload")).unwrap();
+    let kept = rig.recording().profile;
+    assert!(!format!("{kept:?}").contains("secret") && !kept.thread_spans.is_empty());
+    assert_eq!(views.map(|view| report(view, "")), before);
+}

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use wperf_profile::symbols::{Detail, SourceFile};
-use wperf_profile::{EventId, EventKind, IndexSort, Profile, TableId};
+use wperf_profile::{EventId, EventKind, IndexSort, Profile};
 
 use super::index::{self, Index};
 use super::model::{
-    Activity, ActivityRow, Document, Event, FunctionHits, InstructionHits, LineHits, Thread, Tree,
+    Activity, ActivityRow, Document, Event, FunctionHits, InstructionHits, LineHits, Tree,
 };
 use crate::activity;
 use crate::aggregates::{Aggregates, Needs};
@@ -44,7 +44,7 @@ impl Document {
         let event = |index: &mut Index<'a>, event: &WholeEvent| {
             Builder { names, code, index }.event(event, &aggregates.activity)
         };
-        Self::assemble(names, code, aggregates, Index::new(names), usize::MAX, event).0
+        Self::assemble(names, code, aggregates, Index::new(names, aggregates), usize::MAX, event).0
     }
 
     /// The document whose events `describe` makes, and the file behind each of its `files`. SPE's
@@ -64,13 +64,8 @@ impl Document {
         let is_spe = |event: &WholeEvent| profile.events[event.tally.event].kind == EventKind::Spe;
         let spe = tally.whole_events(profile).into_iter().find(is_spe);
         let spe = spe.map(|event| describe(&mut index, &event));
+        let threads = index.threads();
         let (modules, files, functions) = index.finish();
-        let threads = profile.threads.since(0).cloned().map(|thread| Thread {
-            pid: thread.pid,
-            tid: thread.tid,
-            name: thread.name,
-            process_name: thread.process_name,
-        });
         let all = Selection { names, code, max_rows, symbol: None };
         let hottest = Selection { max_rows: MAX_CACHE_LINES, ..all };
         let has_memory = memory.iter().next().is_some();
@@ -82,7 +77,7 @@ impl Document {
             modules,
             files: files.iter().copied().map(index::file).collect(),
             functions,
-            threads: threads.collect(),
+            threads,
             events,
             spe,
             memory: has_memory.then(|| view::memory(memory, &all)),
@@ -128,7 +123,7 @@ impl Builder<'_, '_> {
             functions: self.functions(&whole.tally),
             inclusive_lines: self.inclusive_lines(&whole.tally),
             tree: self.tree(&tree),
-            activity: activity(over_time, &whole.parts),
+            activity: activity(self.index, over_time, &whole.parts),
             ..summary(self.names.profile(), whole)
         }
     }
@@ -199,14 +194,14 @@ impl Builder<'_, '_> {
     }
 }
 
-fn activity(over_time: &activity::Activity, events: &[EventId]) -> Option<Activity> {
+fn activity(index: &Index, over_time: &activity::Activity, events: &[EventId]) -> Option<Activity> {
     let mut threads = BTreeMap::<_, activity::Buckets>::new();
     for ((_, thread), buckets) in over_time.rows.iter().filter(|(key, _)| events.contains(&key.0)) {
         threads.entry(*thread).or_default().merge(buckets, 1);
     }
     let mut rows: Vec<_> = (threads.into_iter())
         .map(|(thread, buckets)| ActivityRow {
-            thread: thread.map(|thread| thread.index() as u32),
+            thread: index.thread(thread),
             first_bucket: buckets.first as u32,
             samples: buckets.samples,
         })

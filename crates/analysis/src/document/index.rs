@@ -1,13 +1,14 @@
-//! Numbers the functions, files and modules that the document mentions, and lists only those.
+//! Numbers the functions, files, modules and threads that the document mentions, and lists only those.
 
 use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
-use wperf_profile::ModuleId;
 use wperf_profile::symbols::{SourceFile, SourceHash};
+use wperf_profile::{IndexSort, ModuleId, ThreadId};
 
-use super::model::{File, Function, Hash, Instruction, Line, Module};
+use super::model::{File, Function, Hash, Instruction, Line, Module, Thread};
+use crate::aggregates::Aggregates;
 use crate::functions::InstructionCost;
 use crate::names::{self, FunctionId, Names};
 
@@ -21,11 +22,32 @@ pub struct Index<'a> {
     names: &'a Names<'a>,
     functions: IndexMap<FunctionId, Listing<'a>, FxBuildHasher>,
     files: IndexSet<&'a SourceFile, FxBuildHasher>,
+    /// Those that have samples, sorted.
+    threads: Vec<ThreadId>,
 }
 
 impl<'a> Index<'a> {
-    pub fn new(names: &'a Names<'a>) -> Self {
-        Self { names, functions: IndexMap::default(), files: IndexSet::default() }
+    pub fn new(names: &'a Names<'a>, aggregates: &Aggregates) -> Self {
+        let mut threads = Vec::from_iter(aggregates.threads.keys().filter_map(|key| key.2));
+        threads.index_sort();
+        threads.dedup();
+        Self { names, functions: IndexMap::default(), files: IndexSet::default(), threads }
+    }
+
+    pub fn thread(&self, thread: Option<ThreadId>) -> Option<u32> {
+        Some(self.threads.binary_search(&thread?).ok()? as u32)
+    }
+
+    /// The threads that have samples.
+    pub fn threads(&self) -> Vec<Thread> {
+        let threads = self.threads.iter().map(|&id| self.names.profile().threads[id].clone());
+        let thread = |it: wperf_profile::Thread| Thread {
+            pid: it.pid,
+            tid: it.tid,
+            name: it.name,
+            process_name: it.process_name,
+        };
+        threads.map(thread).collect()
     }
 
     pub fn function(&mut self, function: FunctionId) -> u32 {

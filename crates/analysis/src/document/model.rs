@@ -23,7 +23,7 @@ pub struct Document {
     pub files: Vec<File>,
     /// The functions on any stack.
     pub functions: Vec<Function>,
-    /// The threads.
+    /// The threads that have samples.
     pub threads: Vec<Thread>,
     /// The sampled events.
     pub events: Vec<Event>,

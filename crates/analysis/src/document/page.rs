@@ -29,7 +29,7 @@ impl Document {
         aggregates: &Aggregates,
         sources: SourceReader,
     ) -> (Self, SampleTable) {
-        let mut index = Index::new(names);
+        let mut index = Index::new(names, aggregates);
         let tallies = aggregates.tally.events(names.profile());
         let tables: Vec<_> = tallies.iter().map(|it| FunctionTable::new(names, it)).collect();
         let addresses = list_hottest(names, code, &mut index, &tables);

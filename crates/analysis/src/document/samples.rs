@@ -102,7 +102,7 @@ impl SampleTable {
         let mut used = IndexSet::<u64, FxBuildHasher>::default();
         let each = samples.iter().map(|sample| SampleRow {
             time: sample.time.map(|time| time / FINEST_TIME_STEP),
-            thread: sample.thread.map(|thread| thread.index() as u32),
+            thread: index.thread(sample.thread),
             event: event_of[sample.event.index()],
             node: renumbered[node_of[sample.stack.index()] as usize],
             address: (addresses.get(&profile.stacks[sample.stack].frame))
