@@ -48,7 +48,7 @@ fn a_wait_at_the_end_of_perfs_target_counts_as_elapsed_time() {
 
     // perf does not say whether the shorter runs crashed.
     let (status, _, messages) = gate(folder, "long", "short");
-    assert!(status == 4 && messages.contains("short/3 hold no exit status"), "{messages}");
+    assert!(status == 4 && messages.contains("short/3; if every run succeeded"), "{messages}");
     let vouched = ["diff", "long", "short", "--fail-above=10", "--runs-succeeded"];
     wperf_testkit::run(wperf(folder).args(vouched));
 }
@@ -224,6 +224,12 @@ fn gate_on_seconds(before: &[f64], after: &[f64]) -> i32 {
     let (status, text, _) = gate(folder.path(), "before", "after");
     assert!(text.contains("elapsed time (ms)"), "{text}");
     status
+}
+
+#[test]
+fn one_short_run_with_no_exit_status_cannot_pass() {
+    assert_eq!(gate_on_seconds(&[1.0; 8], &[1.0, 1.0, 0.5, 1.0, 1.0, 1.0, 1.0, 1.0]), 4);
+    assert_eq!(gate_on_seconds(&[1.0; 8], &[1.0, 1.0, 0.8, 1.0, 1.0, 1.0, 1.0, 1.0]), 0);
 }
 
 /// The exit status and the messages for four runs of each of two texts.

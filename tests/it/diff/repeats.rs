@@ -177,3 +177,24 @@ fn a_comment_inside_a_scripts_function_shifts_its_lines() {
     let work = functions.find(|row| row["symbol"] == "work:[python]").unwrap();
     assert_eq!(work["lines_shifted"], true, "{work}");
 }
+
+#[test]
+fn more_time_in_the_kernel_is_a_row_though_the_samples_leave_it_out() {
+    let folder = scratch();
+    for (side, blocks) in [("base", 10), ("branch", 150)] {
+        let script =
+            format!("exec dd if=/dev/urandom of=/dev/null bs=1M count={blocks} status=none");
+        run(&mut repeat(folder.path(), "record", side, &script));
+    }
+    let (status, _, messages) = gate(folder.path(), "base", "branch");
+    assert!(status == 3 && messages.contains("regression: user and system time"), "{messages}");
+}
+
+#[test]
+fn a_mean_names_the_runs_that_failed() {
+    let folder = scratch();
+    let fails_once = "echo >> count; [ $(wc -l < count) != 3 ]";
+    let output = repeat(folder.path(), "stat", "runs.data", fails_once).output().unwrap();
+    let messages = String::from_utf8(output.stderr).unwrap();
+    assert!(messages.contains("the runs that failed: 3 of 4"), "{messages}");
+}

@@ -28,6 +28,9 @@ const SCHEDULER_EVENTS: [&str; 4] = ["context-switches", "cs", "cpu-migrations",
 const TIME_SLICE_MS: f64 = 2.0;
 /// A single run can wait this many milliseconds for a core or a disk.
 const ONE_RUN_DELAY_MS: f64 = 50.0;
+/// Less system time than either of these is mostly that of starting, or of taking the samples.
+const LEAST_SYSTEM_TIME_MS: f64 = 20.0;
+const LEAST_SYSTEM_SHARE: f64 = 0.1;
 
 pub fn is_repeatable(event: &str) -> bool {
     REPEATABLE.contains(&without_modifiers(event))
@@ -103,9 +106,51 @@ pub fn compare_elapsed(
     ended_alike: bool,
 ) -> Option<CountDiff> {
     let times = Sides::of([before, after], |run| run.elapsed.as_ref())?;
+    Some(judge_time("elapsed time (ms)", times, ended_alike))
+}
+
+/// The files of `after` with no exit status whose quickest run beats all of `before`, and by how many percent.
+pub fn short_runs(before: &[Snapshot], after: &[Snapshot]) -> Vec<(String, f64)> {
+    let quickest = |run: &Snapshot| match run.elapsed.as_ref()? {
+        Counted::Runs(times) => times.iter().copied().reduce(f64::min),
+        Counted::Mean(mean) => Some(mean.value),
+    };
+    let base = before.iter().filter_map(quickest).reduce(f64::min);
+    let gain = |run: &Snapshot| {
+        let (base, time) =
+            base.zip(quickest(run)).filter(|(base, time)| base - time > TIME_JITTER_MS)?;
+        Some((run.name.clone(), -growth(base, time)?))
+    };
+    after.iter().filter(|run| !run.has_ending).filter_map(gain).collect()
+}
+
+/// All the CPU time, if the samples of either side leave out enough of it to hide a regression.
+pub fn compare_cpu_time(
+    before: &[Snapshot],
+    after: &[Snapshot],
+    ended_alike: bool,
+) -> Option<CountDiff> {
+    let [before, after] = [before, after].map(|side| {
+        side.iter()
+            .map(|run| run.cpu_times.clone())
+            .collect::<Option<Vec<_>>>()
+            .map(|it| it.concat())
+    });
+    let sides = [before?, after?];
+    let hides_much = |runs: &Vec<[f64; 2]>| {
+        let [user, system] = [0, 1].map(|mode| Mean::of(runs.iter().map(|run| run[mode])).value);
+        system > LEAST_SYSTEM_TIME_MS.max(LEAST_SYSTEM_SHARE * (user + system))
+    };
+    sides.iter().any(hides_much).then_some(())?;
+    let runs = sides.map(|runs| Vec::from_iter(runs.iter().map(|[user, system]| user + system)));
+    let [before, after] = runs.each_ref().map(|runs| Mean::of(runs.iter().copied()));
+    Some(judge_time("user and system time (ms)", Sides { before, after, runs }, ended_alike))
+}
+
+fn judge_time(name: &str, times: Sides, ended_alike: bool) -> CountDiff {
     let floor =
         if times.before.runs.min(times.after.runs) > 1 { TIME_JITTER_MS } else { ONE_RUN_DELAY_MS };
-    Some(judge("elapsed time (ms)", times, Threshold::for_rows(1), floor, ended_alike))
+    judge(name, times, Threshold::for_rows(1), floor, ended_alike)
 }
 
 /// `floor` is the change that is noise even where the runs agree.

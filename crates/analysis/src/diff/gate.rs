@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 
 use super::noise::{CLEAR_GAP, RobustGrowth};
 use super::result::{Change, Comparison, EventDiff, Gate, GateOutcome, IncompleteRun, Verdict};
+use super::totals::is_duration;
 
 /// A function with this percentage of the samples can slow down and hardly change its share.
 const MAJOR_SHARE: f64 = 25.0;
@@ -104,9 +105,7 @@ impl Comparison {
                 Finding::Warning(fact) => self.warnings.push(fact),
             }
         }
-        if self.elapsed.is_none()
-            && !self.counts.iter().any(|it| it.name.starts_with("duration_time"))
-        {
+        if self.elapsed.is_none() && !self.counts.iter().any(|it| is_duration(&it.name)) {
             let message = "some of the files hold no elapsed time, so longer waits would go unseen";
             self.warnings.push(message.into());
         }
@@ -142,11 +141,18 @@ impl Comparison {
         let has_shrunk = wholes.any(|(growth, verdict)| {
             verdict != Verdict::Same && growth.is_some_and(|growth| growth < -limit)
         });
-        (has_shrunk && !self.unknown_endings.is_empty()).then(|| {
+        // One run varies more than a mean does.
+        let run_limit = limit.max(100.0 * CLEAR_GAP);
+        let short = self.short_runs.iter().filter(|(_, gain)| *gain > run_limit);
+        let (what, limit, files) = match has_shrunk {
+            true => ("the second side", limit, self.unknown_endings.clone()),
+            false => ("a run", run_limit, short.map(|(file, _)| file.clone()).collect()),
+        };
+        (!files.is_empty()).then(|| {
             format!(
-                "the second side is over {limit}% cheaper, and a crash cannot be ruled out, as {} \
-                 hold no exit status; if every run succeeded, add --runs-succeeded",
-                self.unknown_endings.join(", ")
+                "{what} is over {limit}% cheaper, and a crash cannot be ruled out, as there is no \
+                 exit status in {}; if every run succeeded, add --runs-succeeded",
+                files.join(", ")
             )
         })
     }

@@ -51,7 +51,7 @@ pub fn compare(
     let comparable = Comparable::of(&Vec::from_iter(runs().map(|run| &run.completion)));
     let ended_alike = comparable == Comparable::Everything;
     let events = samples::compare(before, after, comparable, &mut warnings);
-    let counts = counts::compare(before, after, ended_alike, &mut warnings);
+    let mut counts = counts::compare(before, after, ended_alike, &mut warnings);
     let elapsed = counts::compare_elapsed(before, after, ended_alike);
     // A program that only waits has no samples, and still has an elapsed time.
     let only_waited =
@@ -60,6 +60,7 @@ pub fn compare(
     if events.is_empty() && counts.is_empty() && !only_waited && comparable != Comparable::Nothing {
         return Err(NothingInCommon { before: contents(before), after: contents(after) });
     }
+    counts.extend(counts::compare_cpu_time(before, after, ended_alike));
     let mut mismatches = Vec::new();
     if runs().any(|run| run.kernel_mode) && runs().any(|run| !run.kernel_mode) {
         mismatches
@@ -91,6 +92,7 @@ pub fn compare(
         unknown_endings: (after.iter().filter(|run| !run.has_ending))
             .map(|run| run.name.clone())
             .collect(),
+        short_runs: counts::short_runs(before, after),
         doubtful_runs: runs().filter_map(|run| Some((run.name.clone(), run.doubt?))).collect(),
         mismatches,
     })

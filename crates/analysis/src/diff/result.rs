@@ -19,7 +19,8 @@ pub struct Comparison {
     pub after: Vec<String>,
     /// The events that both sides sampled.
     pub events: Vec<EventDiff>,
-    /// The events that both sides counted.
+    /// The events that both sides counted. Of samples that leave much time in the kernel out, the
+    /// sum of the user and the system time.
     pub counts: Vec<CountDiff>,
     /// The time from the start of a run to its end, in milliseconds. Null unless every file has it.
     pub elapsed: Option<CountDiff>,
@@ -41,6 +42,9 @@ pub struct Comparison {
     /// The second side's files that do not say how their program ended.
     #[serde(skip)]
     pub(super) unknown_endings: Vec<String>,
+    /// Those that have a run which was quicker than any of the first side, and by how many percent.
+    #[serde(skip)]
+    pub(super) short_runs: Vec<(String, f64)>,
     /// The files whose counts cannot pass a gate, each with the reason.
     #[serde(skip)]
     pub(super) doubtful_runs: Vec<(String, &'static str)>,

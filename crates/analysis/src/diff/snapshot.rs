@@ -17,6 +17,8 @@ pub struct Snapshot {
     pub(super) events: IndexMap<String, Sampled>,
     pub(super) counts: IndexMap<String, Counted>,
     pub(super) elapsed: Option<Counted>,
+    /// The user and the system time of each run, if its samples leave the latter out.
+    pub(super) cpu_times: Option<Vec<[f64; 2]>>,
     /// The number of runs in the file, which `stat -r` makes more than one.
     pub(super) repeats: usize,
     /// Why its counts cannot pass a gate.
@@ -89,6 +91,7 @@ impl Snapshot {
             events,
             counts: counts.map(totals::counted_events).unwrap_or_default(),
             elapsed: totals::elapsed(profile),
+            cpu_times: totals::cpu_times(profile),
             repeats: counts.and_then(|counts| counts.runs()).unwrap_or(1) as usize,
             doubt: counts.and_then(totals::doubt),
             unfiltered_samples: aggregates.unfiltered_samples,

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 use wperf_profile::counts::{Counts, Round, Series, Unit};
-use wperf_profile::{ModuleId, Profile};
+use wperf_profile::{ModuleId, Profile, Run};
 
 use super::noise::Mean;
 use crate::{Cost, EventTally};
@@ -96,13 +96,27 @@ fn implied_durations(counts: &Counts) -> Option<Vec<f64>> {
 /// Why these counts cannot show that nothing grew.
 pub fn doubt(counts: &Counts) -> Option<&'static str> {
     let waited = |round: &Round| round.cpus_utilized.is_some_and(|it| it < LEAST_UTILIZED);
-    let has_duration = counts.events.iter().any(|event| event.name.starts_with("duration_time"));
+    let has_duration = counts.events.iter().any(|event| is_duration(&event.name));
     if counts.events.iter().any(|event| event.is_unscaled) {
         Some("its events shared counters, so the counts are too small; count fewer at once")
     } else {
         (counts.rounds.iter().any(waited) && !has_duration)
             .then_some("it mostly waited, and has no elapsed time; count duration_time too")
     }
+}
+
+/// The user and the system time of each run, in milliseconds, if its samples leave the latter out.
+pub fn cpu_times(profile: &Profile) -> Option<Vec<[f64; 2]>> {
+    let times = |run: &Run| {
+        (!run.kernel_mode && !run.system_wide && !profile.holds_only_counts()).then_some(())?;
+        Some([run.outcome.user_time?, run.outcome.system_time?].map(|time| time as f64 / 1e6))
+    };
+    profile.runs().map(times).collect()
+}
+
+/// Whether `name` is that of perf's count of the elapsed time.
+pub fn is_duration(name: &str) -> bool {
+    name.starts_with("duration_time")
 }
 
 /// The elapsed time in milliseconds, if the file states it.

@@ -77,6 +77,7 @@ struct Measuring<'a> {
 
 impl Measuring<'_> {
     fn repeat(&mut self, count: u32, timeout: Option<Duration>) -> Result<(), MeasureError> {
+        let mut failed = Vec::new();
         for done in 0..count {
             let began = self.start()?;
             let ending = self.wait_until(timeout.and_then(|limit| began.checked_add(limit)))?;
@@ -92,9 +93,15 @@ impl Measuring<'_> {
             }
             self.finish(ending, round.duration)?;
             self.keep(round)?;
+            failed.extend(ending.filter(|it| it.is_failure()).map(|_| (done + 1).to_string()));
             if ending == Some(Ending::Interrupted) {
                 break;
             }
+        }
+        if (1..count as usize).contains(&failed.len()) {
+            let failed = failed.join(", ");
+            let message = format!("the mean is also of the runs that failed: {failed} of {count}");
+            self.profile.warn(Code::Biased, message);
         }
         Ok(())
     }

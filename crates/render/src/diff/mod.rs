@@ -123,8 +123,8 @@ fn label(line: &LineDiff) -> String {
 /// The counts and the elapsed time, if there are any.
 fn counts(comparison: &Comparison) -> Option<String> {
     let rows: Vec<&CountDiff> = comparison.counts.iter().chain(&comparison.elapsed).collect();
-    let (title, command) =
-        if comparison.counts.is_empty() { ("time", "record") } else { ("counts", "stat") };
+    let is_sampled = comparison.counts.is_empty() || !comparison.events.is_empty();
+    let (title, command) = if is_sampled { ("time", "record") } else { ("counts", "stat") };
     let mut table = Table::new(&[
         ("before", Right),
         ("after", Right),
