@@ -187,6 +187,9 @@ KEEP void read_in_pieces(size_t size, long count) {
 static void small_reads(void) { read_in_pieces(1, 5000); }
 static void large_reads(void) { read_in_pieces(1 << 22, 10); }
 
+KEEP void *kernel_share(void *index) { index ? work(25), large_reads() : work(500); return NULL; }
+static void busy_in_kernel(void) { in_threads(3, kernel_share); }
+
 static void input(void) { char byte; USE(read(0, &byte, 1)); } // waits for input
 static void nap(void) { work(20); usleep(400000); }
 static void child(void) { if (fork() == 0) work(150); else wait(NULL); }
@@ -198,5 +201,6 @@ int main(int count, char **arguments) {
     JOB(contend); JOB(own_locks); JOB(spin); JOB(library_spin); JOB(own_spinlocks); JOB(walk);
     JOB(idle_helpers); JOB(uneven); JOB(even); JOB(faults); JOB(reuse); JOB(small_reads);
     JOB(large_reads); JOB(input); JOB(nap); JOB(child); JOB(nothing); JOB(yield);
+    JOB(busy_in_kernel);
     return 2;
 }

@@ -302,3 +302,26 @@ fn the_how_to_shows_what_its_commands_print() {
         assert!(printed.contains(shown) && page.contains(shown), "{shown} in {printed}");
     }
 }
+
+#[test]
+fn threads_that_are_busy_in_the_kernel_are_not_idle() {
+    let Some(rig) = rig() else { return };
+    let findings = explain(&rig, "-- ./planted busy_in_kernel");
+    findings.get("kernel-time");
+    // On a busy machine the run is long enough for the kernel's time to be the first thread's own.
+    let outcome = rig.recording().profile.run.outcome;
+    let had_cores = outcome.wall_time < outcome.system_time;
+    assert!(!had_cores || !findings.codes().contains(&"one-busy-thread"), "{:#}", findings.0);
+}
+
+#[test]
+fn a_filter_changes_shares_only_if_it_drops_samples() {
+    let Some(rig) = rig() else { return };
+    let whole = explain(&rig, "-- ./planted large_reads");
+    let filtered = Findings::of(rig.folder(), &["--time", "..100s"]);
+    assert_eq!(filtered.get("kernel-time")["percent"], whole.get("kernel-time")["percent"]);
+
+    explain(&rig, "-- ./planted compute");
+    let part = Findings::of(rig.folder(), &["--time", "0.02.."]);
+    assert_eq!(part.get("hot-line")["of"], "CPU time outside the kernel");
+}

@@ -126,8 +126,20 @@ impl<'a> Subject<'a> {
 
     /// Whether all that ran was sampled. Another tool's file may show it only by the idle thread.
     pub fn is_system_wide(&self) -> bool {
-        let is_idle = |it: &(ThreadId, Cost)| self.profile.threads[it.0].tid == 0;
-        self.profile.run.system_wide || threads(self.aggregates, &self.events).iter().any(is_idle)
+        self.profile.run.system_wide || self.may_hold_idle_cores()
+    }
+
+    /// Whether the idle thread has samples, or a whole system's samples do not say whose they are.
+    pub fn may_hold_idle_cores(&self) -> bool {
+        let threads = threads(self.aggregates, &self.events);
+        threads.iter().any(|it| self.profile.threads[it.0].tid == 0)
+            || self.profile.run.system_wide && threads.is_empty()
+    }
+
+    /// Whether nothing tells how much time in the kernel the samples leave out.
+    fn lacks_kernel_time(&self) -> bool {
+        let run = &self.profile.run;
+        run.backend == "perf_event" && !run.kernel_mode && !self.time.is_charged()
     }
 
     pub fn has_stacks(&self) -> bool {
@@ -154,6 +166,7 @@ impl<'a> Subject<'a> {
             event if event.kind == EventKind::Spe => "sampled operations".into(),
             event if !self.events.measure_time => format!("samples of {}", event.name),
             _ if self.time.off_cpu() > self.time.total() / 100.0 => "the time".into(),
+            _ if self.lacks_kernel_time() => "CPU time outside the kernel".into(),
             _ => "CPU time".into(),
         };
         let (evidence, next) = (Vec::new(), NextStep::Annotate(None));

@@ -2,6 +2,7 @@
 //!
 //! Time without a core is no part of it, so that a busy machine changes no finding.
 
+use wperf_profile::counts::{Counts, Series};
 use wperf_profile::{EventKind, IndexSort, Outcome, Profile, WaitKind, WeightUnit};
 
 use super::known;
@@ -55,7 +56,8 @@ impl Time {
     ) -> Self {
         let profile = names.profile();
         // An outcome is of the whole target, and of nothing else.
-        let is_whole = *filter == Filter::default() && !profile.run.system_wide;
+        let keeps_all = aggregates.tally.sample_count() == aggregates.unfiltered_samples;
+        let is_whole = (filter.is_empty() || keeps_all) && !profile.run.system_wide;
         let sum = |of: fn(&Outcome) -> Option<u64>| {
             let all = profile.runs().map(|run| Some(of(&run.outcome)? as f64)).sum::<Option<f64>>();
             all.filter(|_| is_whole && events.measure_time)
@@ -80,6 +82,10 @@ impl Time {
         if profile.holds_only_counts() {
             // Counts of a whole system come with the times of a command that only sleeps.
             time.charged = clock.map(|it| it as f64);
+            // Nothing is counted in a timeline's pauses.
+            if let Some(Counts { series: Series::Timeline(_), rounds, .. }) = &profile.counts {
+                time.elapsed = rounds.iter().map(|round| round.duration as f64).sum();
+            }
         }
         if profile.events.since(0).any(|it| it.kind == EventKind::OffCpu) && events.measure_time {
             time.add_waits(names, aggregates, filter);
@@ -90,6 +96,11 @@ impl Time {
             time.sampled = 1.0;
         }
         time
+    }
+
+    /// Whether the time in the kernel is known, though the samples may leave it out.
+    pub fn is_charged(&self) -> bool {
+        self.charged.is_some()
     }
 
     pub fn total(&self) -> f64 {
@@ -154,7 +165,8 @@ impl Time {
         }
         let for_locks = all.places.iter().chain(&all.idle_places).filter(|it| is_for_lock(it));
         self.waits = for_locks.map(|it| WaitPlace { kind: WaitKind::Lock, ..it.clone() }).collect();
-        if busiest < elapsed * BUSY && !names.profile().run.system_wide {
+        let is_one_program = !names.profile().run.system_wide || !filter.processes.is_empty();
+        if busiest < elapsed * BUSY && is_one_program {
             let is_quiet = busiest < elapsed * MIN_SCHEDULED / 2.0;
             let workers = all.threads.iter().enumerate().filter(|&(index, it)| {
                 !it.is_idle && (index == 0 || is_quiet || on_core(it) >= busiest * MIN_WORK)

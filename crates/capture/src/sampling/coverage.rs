@@ -166,8 +166,8 @@ impl Times {
         })
     }
 
-    fn mostly_in_kernel(self, run: &Run) -> Option<String> {
-        (!run.kernel_mode && self.system > SHORT_RUN.max(self.user)).then(|| {
+    fn much_in_kernel(self, run: &Run) -> Option<String> {
+        (!run.kernel_mode && self.system > SHORT_RUN.max(self.user / 4.0)).then(|| {
             format!(
                 "the program spent {:.0}% of its CPU time in the kernel, which the samples leave \
                  out; add -k to see it",
@@ -212,7 +212,7 @@ fn why_none(event: &Event, request: &Request, run: &Run, times: Option<Times>) -
             true => "the program hardly ran after --record_spawn_delay; shorten the delay",
             false => "the program ran too briefly; give it more work, or sample faster with -F",
         };
-        (times.mostly_waiting(0.0).or_else(|| times.mostly_in_kernel(run)))
+        (times.mostly_waiting(0.0).or_else(|| times.much_in_kernel(run)))
             .or_else(|| is_brief.then(|| brief.into()))
     });
     idle.or_else(|| on_other_cores(request)).unwrap_or_else(|| match (event.rate, event.unit) {
@@ -252,7 +252,7 @@ fn why_few(sampled: f64, total: Total, request: &Request, run: &Run, times: Time
         let percent = sampled / times.measured(run) * 100.0;
         format!("the samples cover only {percent:.0}% of the program's CPU time: {why}")
     });
-    let elsewhere = times.mostly_waiting(sampled).or_else(|| times.mostly_in_kernel(run));
+    let elsewhere = times.mostly_waiting(sampled).or_else(|| times.much_in_kernel(run));
     elsewhere.into_iter().chain(missed).collect()
 }
 
@@ -297,6 +297,9 @@ mod tests {
     #[test]
     fn each_shortfall_gets_its_own_reason() {
         assert_eq!(warnings("cycle", 990, [1.0, 1.0, 0.0]), "");
+        assert!(
+            warnings("cycle", 700, [1.0, 0.7, 0.3]).contains("30% of its CPU time in the kernel")
+        );
         assert_eq!(warnings("ld_spec", 3, [1.0, 1.0, 0.0]), "");
         for (samples, seconds, expected) in [
             (0, [1.0, 1.0, 0.0], "`-e cpu-clock` needs no counter"),

@@ -145,8 +145,9 @@ impl ContextSwitch {
 /// What a `KWAIT_REASON` tells. The commonest, `UserRequest`, is a wait for a handle of any kind.
 fn wait_kind(reason: u8) -> WaitKind {
     match reason {
-        // FreePage and PageIn, in both forms; WrVirtualMemory, WrPageOut and WrPhysicalFault.
-        1 | 2 | 8 | 9 | 18 | 19 | 39 => WaitKind::PageFault,
+        // PageIn, in both forms, and WrPhysicalFault. The memory manager's own threads idle in
+        // WrFreePage, WrVirtualMemory and WrPageOut.
+        2 | 9 | 39 => WaitKind::PageFault,
         // DelayExecution, in both forms.
         4 | 11 => WaitKind::Sleep,
         // WrUserRequest, for a window's messages, and WrQueue, for a completion port.

@@ -49,12 +49,16 @@ fn page_faults(subject: &Subject, unsampled: f64) -> Option<Finding> {
         let count = with_commas(count);
         Evidence::fact(format!("{count} page faults, one for each {each:.1} µs of that time"))
     }));
+    let title = match percent > 2.0 * sampled {
+        true => "Time in the kernel that page faults can explain",
+        false => "Page faults",
+    };
     Some(Finding {
         evidence,
         advice: "Each page costs a fault when it is first touched. Reuse large buffers rather than \
                  free or unmap them, touch less memory, or use huge pages.",
         next: NextStep::RecordEvents(vec!["page-faults".into()]),
-        ..subject.finding(FindingCode::PageFaults, percent, "Page faults")
+        ..subject.finding(FindingCode::PageFaults, percent, title)
     })
 }
 
@@ -70,12 +74,14 @@ fn small_calls(subject: &Subject, inside: f64) -> Option<Finding> {
         evidence.push(Evidence::fact(format!(
             "{share:.0}% of the calls' time goes on entering and leaving the kernel"
         )));
+        // The other calls' time cannot be told from theirs.
+        let title = "Time in system calls, many of them small";
         Finding {
             evidence,
             advice: "Make fewer, larger calls: buffer reads and writes, batch requests, and keep \
                      what does not change.",
             next: subject.next_for_callers(),
-            ..subject.finding(FindingCode::SmallSystemCalls, percent, "Many small system calls")
+            ..subject.finding(FindingCode::SmallSystemCalls, percent, title)
         }
     })
 }
@@ -83,7 +89,7 @@ fn small_calls(subject: &Subject, inside: f64) -> Option<Finding> {
 fn any_other(subject: &Subject, inside: f64) -> Option<Finding> {
     let percent = inside + subject.percent(subject.cost_of(Work::SystemCall));
     // A whole system's kernel time is in part its idle cores', which only symbols tell apart.
-    (percent >= MIN_KERNEL_PERCENT && !subject.is_system_wide()).then(|| {
+    (percent >= MIN_KERNEL_PERCENT && !subject.may_hold_idle_cores()).then(|| {
         let seconds = subject.time.unsampled_kernel / 1e9;
         let (evidence, next) = if seconds > 0.0 {
             let fact = format!("{seconds:.2} s of system time, which the samples leave out");

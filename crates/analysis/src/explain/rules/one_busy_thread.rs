@@ -55,7 +55,12 @@ pub fn find(subject: &Subject) -> Option<Finding> {
     // A thread that prepares the work and then waits for another overlaps with it in one window.
     let shared = windows.values().filter(|it| it.0 > 0 && !is_alone(it)).count();
     let has_worked_together = shared > 1 || siblings.clone().count() > 1;
-    let percent = 100.0 * alone as f64 / windows.len().max(1) as f64;
+    let window = (ratio as u64 * activity.bucket_width) as f64;
+    let elapsed = subject.time.elapsed.max(window * windows.len().max(1) as f64);
+    // Time in the kernel that the busiest thread had no room for is that of others, beside it.
+    let own = subject.time.sampled * threads[0].1.percent_of(subject.total) / 100.0;
+    let beside = (subject.time.unsampled_kernel - (elapsed - own)).max(0.0);
+    let percent = 100.0 * (window * alone as f64 - beside) / elapsed;
     let is_running = subject.time.off_cpu() < subject.time.on_cpu();
     (percent >= MIN_PERCENT && has_worked_together && is_running).then(|| Finding {
         basis: "elapsed time".into(),
