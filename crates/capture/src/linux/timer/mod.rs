@@ -144,11 +144,12 @@ impl TimerSampler {
         let sampler = ThreadSampler::new(request, sender, *clock, *period, subject);
         let tracer = Tracer::new(sampler, subject, launched);
         let deadline = request.timeout.map(|timeout| subject.began() + timeout);
-        let mut ticks = TickLoop { subject, tracer, alarm };
+        let mut ticks = TickLoop { subject, tracer, alarm, ticks: 0, most_threads: 0 };
         let ending = ticks.run(*period, deadline, stop, sender);
         let outcome = ticks.subject.outcome(ending);
         sender.send(Message::Ended(ticks.subject.began().elapsed().as_nanos() as u64), 0);
-        Ok((outcome, ticks.finish(delay.is_none())))
+        let slow = ticks.slowness(*period);
+        Ok((outcome, ticks.finish(delay.is_none()).into_iter().chain(slow).collect()))
     }
 }
 
@@ -210,6 +211,8 @@ struct TickLoop<'a> {
     subject: &'a mut Subject,
     tracer: Tracer<'a>,
     alarm: Alarm,
+    ticks: u64,
+    most_threads: usize,
 }
 
 impl TickLoop<'_> {
@@ -220,7 +223,7 @@ impl TickLoop<'_> {
         stop: &Stop,
         sender: &MessageSender<Message>,
     ) -> Ending {
-        let mut due = Instant::now() + jittered(period);
+        let (mut due, mut last_cost) = (Instant::now() + jittered(period), Duration::ZERO);
         loop {
             let failed = sender.is_closed().then_some(Ending::Interrupted);
             if let Some(ending) = self.subject.ending(deadline, stop).or(failed) {
@@ -230,8 +233,18 @@ impl TickLoop<'_> {
             if due <= now {
                 self.alarm.set(STALLED_TICK);
                 self.tracer.tick(self.subject);
+                self.ticks += 1;
+                self.most_threads = self.most_threads.max(self.tracer.thread_count());
                 // With very many threads, as long again goes to their stops before the next tick.
-                due = (due + jittered(period)).max(Instant::now() + now.elapsed());
+                // One slow tick, as when many have just started, delays it only for those stops.
+                let (cost, ended) = (now.elapsed(), Instant::now());
+                if cost > STALLED_TICK {
+                    self.handle_stops(cost, |tracer| !tracer.awaits_stops());
+                }
+                let is_outlier = cost > STALLED_TICK.max(2 * last_cost);
+                due =
+                    (due + jittered(period)).max(ended + if is_outlier { last_cost } else { cost });
+                last_cost = cost;
             }
             let wake = deadline.map_or(due, |deadline| deadline.min(due));
             if !self.handle_stops(until_next_tick(Some(wake)), |_| false) {
@@ -239,6 +252,20 @@ impl TickLoop<'_> {
                 sys::poll(exit.as_mut_slice(), until_next_tick(Some(wake)));
             }
         }
+    }
+
+    /// Says so if there were too many threads to come anywhere near one tick in each `period`.
+    fn slowness(&self, period: u64) -> Option<Diagnostic> {
+        const MANY_THREADS: usize = 100;
+        let Self { ticks, most_threads, .. } = *self;
+        let interval = self.subject.began().elapsed().as_nanos() as u64 / ticks.max(1);
+        (most_threads >= MANY_THREADS && interval > 10 * period).then(|| {
+            Code::FewSamples.with(format!(
+                "the timer came to each of the {most_threads} threads only every {} ms, so it \
+                 cannot place shorter work; `-e cpu-clock` and --off-cpu can, with perf_event",
+                interval.div_ceil(1_000_000)
+            ))
+        })
     }
 
     /// Returns once no thread is traced or `is_done`, or else after `limit`. Says whether it was

@@ -157,9 +157,11 @@ impl<'a> ThreadSampler<'a> {
         thread.core = stat.core;
         thread.note_siblings(&stat);
         if thread.name != stat.name {
-            // An exec renames the thread.
-            self.mappings.entry(thread.pid).or_default().expire();
-            self.objects.forget(thread.pid);
+            // An exec renames the thread, and makes it the first.
+            if thread.tid == thread.pid {
+                self.mappings.entry(thread.pid).or_default().expire();
+                self.objects.forget(thread.pid);
+            }
             thread.has_leak_check.take();
             thread.name.clone_from(&stat.name);
             let Thread { pid, tid, .. } = *thread;

@@ -35,6 +35,8 @@ pub struct Guard {
     is_vulnerable: bool,
     /// When it last ran before a wait that needs no guard, or that no guard could repair.
     passed_over: Option<Instant>,
+    /// When it last ran before a wait after which it needs one.
+    deferred: Option<Instant>,
     /// When it was last woken from a wait to be guarded.
     woken: Option<Instant>,
     /// For a signal target, how many threads its process had when they were last guarded.
@@ -65,6 +67,9 @@ impl Guard {
         if self.passed_over == Some(thread.moved()) && thread.is_unmoved() {
             return Need::None;
         }
+        if self.deferred == Some(thread.moved()) && !is_target && thread.is_unmoved() {
+            return Need::AfterWait;
+        }
         let sleep_count = thread::sleep_count(tid);
         let wait = match thread.files().wait() {
             Ok(Some(wait)) => wait,
@@ -93,6 +98,7 @@ impl Guard {
         }
         let is_harmless = call.is_some_and(|call| call.stop_cost(tid) == StopCost::None);
         if is_harmless && (self.is_vulnerable || !is_target) {
+            self.deferred = Some(thread.moved()).filter(|_| !self.is_vulnerable);
             return if self.is_vulnerable { Need::Soon } else { Need::AfterWait };
         }
         self.passed_over = Some(thread.moved());

@@ -217,6 +217,16 @@ impl<'a> Tracer<'a> {
         pending.min()
     }
 
+    /// Whether any thread has been asked to stop, and has not yet.
+    pub fn awaits_stops(&self) -> bool {
+        self.traced.values().any(|tracee| tracee.is_stopping)
+    }
+
+    /// How many threads it follows.
+    pub fn thread_count(&self) -> usize {
+        self.threads.len()
+    }
+
     /// Whether every thread that is traced can be left as it is.
     pub fn is_settled(&self) -> bool {
         self.traced.values().all(Tracee::is_settled)
