@@ -22,6 +22,7 @@ const MAX_AGE: u64 = 10 * HALF_LIFE;
 pub struct RecentSamples {
     samples: VecDeque<Sample>,
     next_refresh: Instant,
+    last_arrival: Instant,
 }
 
 /// The recent samples at one moment, the newest weighing most.
@@ -32,7 +33,11 @@ pub struct LiveSnapshot {
 
 impl Default for RecentSamples {
     fn default() -> Self {
-        Self { samples: VecDeque::new(), next_refresh: Instant::now() }
+        Self {
+            samples: VecDeque::new(),
+            next_refresh: Instant::now(),
+            last_arrival: Instant::now(),
+        }
     }
 }
 
@@ -42,16 +47,20 @@ impl RecentSamples {
     pub fn add(&mut self, progress: Progress) -> Option<LiveSnapshot> {
         let Progress::Sampling { batch: (model, samples), .. } = progress else { return None };
         self.samples.extend(samples.iter().cloned());
+        if !samples.is_empty() {
+            self.last_arrival = Instant::now();
+        }
         if Instant::now() < self.next_refresh {
             return None;
         }
         // The first samples are shown as soon as there are any.
         self.next_refresh =
             Instant::now() + if self.samples.is_empty() { REFRESH / 10 } else { REFRESH };
-        // Ages count from the newest sample, so a program that pauses keeps its picture.
+        // Ages count from the newest sample, so a program that pauses keeps its picture a while.
         let newest = self.samples.iter().filter_map(|sample| sample.time).max().unwrap_or(0);
         let age = |sample: &Sample| newest - sample.time.unwrap_or(newest);
-        self.samples.retain(|sample| age(sample) < MAX_AGE);
+        let pause = self.last_arrival.elapsed().as_nanos() as u64;
+        self.samples.retain(|sample| age(sample).saturating_add(pause) < MAX_AGE);
         let samples = self
             .samples
             .iter()
@@ -83,4 +92,19 @@ impl LiveSnapshot {
 #[test]
 fn a_sample_loses_half_its_weight_in_each_half_life() {
     assert_eq!([0, HALF_LIFE, 2 * HALF_LIFE].map(|age| decayed(1, age)), [1024, 512, 256]);
+}
+
+#[test]
+fn samples_are_forgotten_though_no_more_come() {
+    let mut model = Model::default();
+    let event = model.events.intern(wperf_profile::Event::named("cycle"));
+    let sample = model.sample_at(event, &Default::default(), wperf_profile::RuntimeAddress(1));
+    let kept = |seconds| {
+        let last_arrival = Instant::now().checked_sub(Duration::from_secs(seconds)).unwrap();
+        let samples = [sample.clone()].into();
+        let mut recent = RecentSamples { samples, last_arrival, ..RecentSamples::default() };
+        let progress = Progress::Sampling { samples: 1, dropped: 0, batch: (&model, &[]) };
+        recent.add(progress).unwrap().samples.len()
+    };
+    assert_eq!([kept(1), kept(21)], [1, 0]);
 }
