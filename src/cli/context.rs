@@ -45,10 +45,7 @@ impl Context {
 
     /// Fails if the report would take the place of the program that is to be run.
     pub fn check_program_path(&self, target: &Target) -> anyhow::Result<()> {
-        let program = target.launch().and_then(|launch| launch.command.first());
-        // Linux seeks a bare name in `PATH` alone.
-        let program = program.filter(|it| cfg!(windows) || Path::new(it).iter().count() > 1);
-        if let Some((program, report)) = program.zip(self.common.output_path()) {
+        if let Some((program, report)) = target.program_path().zip(self.common.output_path()) {
             files::refuse_to_replace(&[program.into()], &report)?;
         }
         Ok(())

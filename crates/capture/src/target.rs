@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// What to measure.
@@ -47,6 +47,12 @@ impl Target {
             Self::Launch(launch) | Self::System(Some(launch)) => Some(launch),
             Self::Process(_) | Self::Image(_) | Self::System(None) => None,
         }
+    }
+
+    /// The file that it launches, if its command names one. Linux seeks a bare name in `PATH` alone.
+    pub fn program_path(&self) -> Option<&Path> {
+        let program = Path::new(self.launch()?.command.first()?);
+        (cfg!(windows) || program.iter().count() > 1).then_some(program)
     }
 
     /// The ID or the name of the running process, if it is one.

@@ -31,8 +31,7 @@ impl RecordingFile {
         if files::is_standard_stream(path) {
             return Err(Error::RecordingNeedsFile);
         }
-        let program = target.launch().and_then(|launch| launch.command.first());
-        if program.is_some_and(|program| files::is_same_file(program.as_ref(), path)) {
+        if target.program_path().is_some_and(|program| files::is_same_file(program, path)) {
             return Err(Error::IsProgram(path.into()));
         }
         files::check_draft(path, true)?;
