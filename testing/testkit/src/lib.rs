@@ -20,7 +20,8 @@ pub fn skip<T>(what: &str) -> Option<T> {
     print_skipped(what)
 }
 
-fn print_skipped<T>(what: &str) -> Option<T> {
+/// Says that the test is skipped, for want of something that not even CI can install.
+pub fn print_skipped<T>(what: &str) -> Option<T> {
     let thread = std::thread::current();
     // The test harness captures `eprintln!`, but not this.
     let _ = writeln!(std::io::stderr(), "SKIPPED {}: needs {what}", thread.name().unwrap_or("?"));

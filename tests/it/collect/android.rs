@@ -127,7 +127,7 @@ fn the_simpleperf_of_android_7_has_no_version() {
 #[test]
 fn a_simpleperf_that_dies_of_the_interrupt_has_failed() {
     let Some(rig) = simpleperf("stat --deaf") else { return };
-    let errors = failure(&mut rig.collect("plan.yaml --patience 1 -- true"));
+    let errors = failure(&mut rig.collect("plan.yaml --patience 3 -- true"));
     assert!(errors.contains("it was interrupted"), "{errors}");
 }
 

@@ -372,8 +372,7 @@ static void marks(void) {
 static void rings(void) {
     struct io_uring_params params = {0};
     int ring = syscall(SYS_io_uring_setup, 2, &params), timers[2];
-    // Containers forbid it.
-    if (ring < 0) return;
+    if (ring < 0) exit(77);
     char *queues = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
     struct io_uring_sqe *requests = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
     _Atomic unsigned *added = (void *)queues + params.sq_off.tail;

@@ -86,7 +86,11 @@ fn reads_reach_their_low_water_mark() {
 
 #[test]
 fn a_ring_waits_for_its_completions_and_no_longer() {
-    assert_unchanged("rings");
+    let Some(rig) = rig_with_calls() else { return };
+    match Command::new(rig.path("calls")).arg("rings").status().unwrap().code() {
+        Some(77) => _ = wperf_testkit::print_skipped::<()>("io_uring, which containers forbid"),
+        _ => assert_unchanged("rings"),
+    }
 }
 
 #[test]
