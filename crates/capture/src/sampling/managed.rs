@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use wperf_profile::symbols::SourceFile;
+use wperf_profile::symbols::{SourceFile, SourceHash};
 use wperf_profile::unwind::{GeneratedFrame, InterpretedFrame, ManagedFrames};
-use wperf_profile::{Code, Frame, Profile};
+use wperf_profile::{Code, Frame, Profile, path};
 use wperf_runtimes::{Location, Runtime, SourceModule, WalkedFrame, python};
 
 /// Below this share of the samples, missed stacks are left to speak for themselves in the report.
@@ -63,10 +63,13 @@ impl SourceOrigin {
     /// A name such as `<string>` is no file, and a relative one is not relative to us.
     fn find(&self, runtime: Runtime, name: &str) -> SourceFile {
         let compiled = (runtime == Runtime::Java).then(|| self.compiled(name)).flatten();
-        let built = self.started.into_iter().chain(compiled).min();
         let hashed = |path: String| {
             let here = Path::new(&path).is_absolute().then(|| format!("{}{path}", self.root))?;
-            let hash = wperf_symbols::hash_unless_edited(&here, built)?;
+            // A copy of a project keeps only the times at which its files were written.
+            let hash = match compiled.is_some() && written(&here) > compiled {
+                true => SourceHash::Outdated,
+                false => wperf_symbols::hash_unless_edited(&here, self.started)?,
+            };
             Some(SourceFile { path, hash: Some(hash) })
         };
         let found = match &self.folder {
@@ -81,15 +84,17 @@ impl SourceOrigin {
     /// When the class of the source file `name` was written, or else the newest archive.
     fn compiled(&self, name: &str) -> Option<u64> {
         let folder = Path::new(self.folder.as_ref()?);
-        let written = |path: PathBuf| {
-            let here = format!("{}{}", self.root, folder.join(path).display());
-            wperf_symbols::time::nanoseconds(fs::metadata(here).ok()?.modified())
-        };
+        let written =
+            |path: PathBuf| written(&format!("{}{}", self.root, folder.join(path).display()));
         let class = Path::new(name).with_extension("class");
         let archives = self.class_path.iter().filter(|entry| entry.ends_with(".jar"));
         (self.class_path.iter().find_map(|entry| written(Path::new(entry).join(&class))))
             .or_else(|| archives.filter_map(|archive| written(archive.into())).max())
     }
+}
+
+fn written(path: &str) -> Option<u64> {
+    wperf_symbols::time::nanoseconds(fs::metadata(&*path::to_os(path)).ok()?.modified())
 }
 
 /// Adds the runtimes' functions and lines to the profile.

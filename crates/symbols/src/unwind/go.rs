@@ -27,7 +27,7 @@ pub fn rule(table: &Pclntab<'_>, arch: Arch, address: u64, role: Role) -> Option
         _ => {}
     }
     let has_size = |address| function.frame_size(address) == Some(size);
-    let is_in_body = || has_size(address.wrapping_sub(PROLOGUE)) && has_size(address + EPILOGUE);
+    let is_in_body = || (address.saturating_sub(PROLOGUE)..=address + EPILOGUE).all(has_size);
     let has_record = arch == Arch::X86_64 && size > 0 && (role == Role::Caller || is_in_body());
     let frame_pointer = Registers::frame_pointer_number(arch);
     if function.switches_stacks() && has_record {

@@ -30,6 +30,17 @@ mod read {
     use super::*;
 
     #[test]
+    fn a_copy_of_a_project_shows_its_text() {
+        let Some((rig, java)) = compiled("Split.java", include_str!("Split.java")) else { return };
+        run(Command::new("sh")
+            .args(["-c", "cp -p Split.java a; mv a Split.java"])
+            .current_dir(rig.path()));
+        run(record(&rig, "").arg(java).args(["Split", "10000"]));
+        let output = rig.wperf("analyze --annotate --frames managed -s Split").output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains("  source"), "{output:?}");
+    }
+
+    #[test]
     fn a_name_beyond_the_basic_plane_is_whole_and_a_namesake_file_is_not_shown() {
         let class = |method: &str| {
             format!(
