@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
 
+use wperf_profile::symbols::NOT_SAMPLED;
 use wperf_profile::text::printable;
 use wperf_profile::{
     Branch, Code, Diagnostic, Event, EventKind, Module, Profile, Sample, SampleSink, StackSum,
@@ -122,6 +123,14 @@ fn is_event(event: &Event, name: &str) -> bool {
     name == full || name == plain || (is_cycles(plain) && is_cycles(&name))
 }
 
+fn is_not_sampled(profile: &Profile, sample: &Sample) -> bool {
+    let leaf = profile.leaf(sample.stack);
+    profile.symbols.get(&leaf.module).is_some_and(|symbols| {
+        let function = symbols.span(leaf.offset).map(|span| span.chain[0].function as usize);
+        function.is_some_and(|function| symbols.functions[function].name == NOT_SAMPLED)
+    })
+}
+
 fn is_thread(thread: &Thread, name: &str) -> bool {
     thread.name == name || name.parse() == Ok(thread.tid)
 }
@@ -227,11 +236,15 @@ impl<'a> Filtered<'a> {
 
     fn keeps_in_any_module(&self, profile: &Profile, sample: &Sample) -> bool {
         let filter = self.filter;
-        let any_thread = filter.threads.is_empty() && filter.processes.is_empty();
+        // Time that was not sampled is that of all the threads together.
+        let any_thread = || {
+            filter.threads.is_empty() && filter.processes.is_empty()
+                || is_not_sampled(profile, sample) && !self.threads.contains(&false)
+        };
         let spe =
             filter.spe.as_ref().filter(|_| profile.events[sample.event].kind == EventKind::Spe);
         self.events[sample.event.index()]
-            && sample.thread.map_or(any_thread, |thread| self.threads[thread.index()])
+            && sample.thread.map_or_else(any_thread, |thread| self.threads[thread.index()])
             && (filter.cores.is_empty() || sample.core.is_some_and(|at| filter.cores.contains(&at)))
             && filter.time.as_ref().is_none_or(|time| {
                 sample.time.is_some_and(|at| {

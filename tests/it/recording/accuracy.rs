@@ -48,6 +48,8 @@ fn threads_that_end_before_their_first_sample_lend_their_share_to_no_other() {
         let report = rig.record(&format!("-e {event} -F 100 -- ./brief"));
         let [steady, missed] = ["steady", "[not sampled]"].map(|name| report.percent(name));
         assert!(steady < 45.0 && missed > 45.0, "{event}: {steady} and {missed}");
+        let filtered = Report::of(&mut rig.wperf("analyze --json --process brief"));
+        assert_eq!(filtered.percent("[not sampled]"), missed, "{event}");
     }
 }
 
