@@ -170,7 +170,7 @@ impl<'a> Entries<'a> {
         let named = self.clone().with_names().filter(|lines| lines.first().is_some_and(is_own));
         let (addresses, mut own_len) = (self.addresses.clone(), None);
         named.or_else(|| {
-            self.read(|fields, _, is_last| {
+            let lines = self.read(|fields, _, is_last| {
                 let ends_at = |&len: &usize| {
                     let mut rest = Fields(&fields.0[len + 1..]);
                     fields.0[len] == 0
@@ -185,7 +185,8 @@ impl<'a> Entries<'a> {
                 // The first entry is that of the function's own start.
                 let is_own = *own_len.get_or_insert(len) == len && !is_as_long;
                 Some(if is_own { File::Own } else { File::Unknown })
-            })
+            });
+            lines.map(doubt_last_file)
         })
     }
 
@@ -204,6 +205,23 @@ impl<'a> Entries<'a> {
         // Only padding may follow.
         (fields.0.len() < 8).then_some(lines)
     }
+}
+
+/// Padding hides the length of the last name. So that line is taken for the function's own only if it
+/// lies among those, or if nothing was seen to be inlined and it comes just after them.
+fn doubt_last_file(mut lines: Vec<Line>) -> Vec<Line> {
+    const LONGEST_GAP: u32 = 10;
+    if let [before @ .., last] = &mut lines[..] {
+        let own = before.iter().filter(|line| matches!(line.file, File::Own)).map(|it| it.number);
+        let gap = if own.clone().count() == before.len() { LONGEST_GAP } else { 0 };
+        let span = own.clone().min().zip(own.max());
+        if span
+            .is_some_and(|(first, end)| !(first..=end.saturating_add(gap)).contains(&last.number))
+        {
+            last.file = File::Unknown;
+        }
+    }
+    lines
 }
 
 /// The header and its length, once all of it is there.
@@ -283,6 +301,15 @@ mod tests {
             record(LOAD, 30, &[0, 0x100, 0x100, 4, 1], b"g\0code"),
         ]
         .concat()
+    }
+
+    #[test]
+    fn a_last_line_far_from_the_functions_own_has_no_file() {
+        let is_own = |last: u32| {
+            let lines = [12, 15, last].map(|number| Line { offset: 0, number, file: File::Own });
+            matches!(doubt_last_file(lines.into())[2].file, File::Own)
+        };
+        assert_eq!([3, 13, 17, 146].map(is_own), [false, true, true, false]);
     }
 
     proptest! {
