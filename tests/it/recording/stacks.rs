@@ -75,8 +75,16 @@ fn go_keeps_its_callers_while_it_reads_the_clock_on_another_stack() {
     build.args(["build", "clock.go"]).env("GOCACHE", rig.path("cache")).env("CGO_ENABLED", "0");
     wperf_testkit::run(build.env_remove("GOROOT").current_dir(rig.folder()));
     rig.record("-e cpu-clock -F 1000 -g -- ./clock");
-    let share = rig.recording().share_under("main.clock");
+    let recording = rig.recording();
+    let share = recording.share_under("main.clock");
     assert!(share > 0.75, "{share}");
+    for stack in recording.samples.iter().map(|it| recording.stack(it)) {
+        let at = stack.iter().position(|name| name.starts_with("time.now"));
+        assert!(
+            at.and_then(|at| stack.get(at + 1)).is_none_or(|it| *it == "time.Now"),
+            "{stack:?}"
+        );
+    }
 }
 
 #[test]

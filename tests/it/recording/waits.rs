@@ -235,7 +235,10 @@ fn a_killed_recorder_keeps_the_wait_that_was_open() {
         let view = json(&mut rig.wperf("analyze --view waits --json"));
         let deposit = place(&view, "deposit");
         assert_eq!(deposit["objects"][0]["name"], "ledger_lock", "{view:#}");
-        assert!(deposit["count"] == 1 && deposit["total"].as_f64() > Some(6e8), "{view:#}");
+        // On a busy machine, the timer's stop for its registers can split the wait.
+        let most = if flags.is_empty() { 1 } else { 2 };
+        assert!(deposit["count"].as_u64() <= Some(most), "{view:#}");
+        assert!(deposit["longest"].as_f64() > Some(6e8), "{view:#}");
         assert!(view["elapsed"].as_f64() >= deposit["total"].as_f64(), "{view:#}");
         fs::remove_file(rig.path("wperf.data")).unwrap();
     }

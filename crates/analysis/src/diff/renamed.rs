@@ -69,11 +69,12 @@ fn distinguish<'a>(group: &mut [Namesake<'a>], level: usize) {
             && (level + 1 < first.distinctions.len() || same_build(it.origin, first))
     });
     // Between two builds, a function may have moved to another file or gained a parameter.
-    let are_two = |a: &Namesake<'a>, b: &Namesake<'a>| {
-        key(a) != key(b) && (a.run == b.run || same_build(a.origin, b.origin))
+    let mut first_keys = FxHashMap::default();
+    let is_second = |it: &Namesake<'a>| {
+        let mut scopes = [Ok(it.run)].into_iter().chain(it.origin.build.as_deref().map(Err));
+        scopes.any(|scope| *first_keys.entry(scope).or_insert(key(it)) != key(it))
     };
-    let differ = group.iter().any(|it| key(it) != key(&group[0]));
-    if !(differ && are_alike && group.iter().any(|a| group.iter().any(|b| are_two(a, b)))) {
+    if !(are_alike && group.iter().any(is_second)) {
         return distinguish(group, level + 1);
     }
     group.index_sort_by_key(key);

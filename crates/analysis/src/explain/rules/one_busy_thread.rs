@@ -56,7 +56,9 @@ pub fn find(subject: &Subject) -> Option<Finding> {
     let shared = windows.values().filter(|it| it.0 > 0 && !is_alone(it)).count();
     let has_worked_together = shared > 1 || siblings.clone().count() > 1;
     let window = (ratio as u64 * activity.bucket_width) as f64;
-    let elapsed = subject.time.elapsed.max(window * windows.len().max(1) as f64);
+    // An export of a part of a run has the elapsed time of the whole.
+    let elapsed = if subject.time.is_charged() { subject.time.elapsed } else { 0.0 };
+    let elapsed = elapsed.max(window * windows.len().max(1) as f64);
     // Time in the kernel that the busiest thread had no room for is that of others, beside it.
     let own = subject.time.sampled * threads[0].1.percent_of(subject.total) / 100.0;
     let beside = (subject.time.unsampled_kernel - (elapsed - own)).max(0.0);

@@ -101,8 +101,8 @@ impl<'a> ReplacedFiles<'a> {
             count => format!(" (and {} more)", count - 1),
         };
         Some(Code::AmbiguousInput.with(format!(
-            "{}{others} was replaced during the recording, and perf kept no build ID for the \
-             earlier file, so its samples have no names; record with `perf record --buildid-mmap`, \
+            "{}{others} was replaced or touched during the recording, and perf kept no build ID \
+             from before, so its earlier samples have no names; record with `perf record --buildid-mmap`, \
              or with wperf",
             self.paths.first()?
         )))
