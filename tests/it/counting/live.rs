@@ -275,3 +275,17 @@ fn a_modifier_that_cannot_apply_is_pointed_out() {
     assert!(table.contains("<not supported>") && table.contains("except for :k"), "{table}");
     assert!(warnings.contains("leave out :u") && warnings.contains("alike"), "{warnings}");
 }
+
+#[test]
+fn a_program_that_the_kernel_stops_counting_has_no_counts() {
+    let Some(rig) = crate::recording::rig::Rig::new() else { return };
+    for (mode, is_counted) in [(0o755, true), (0o111, false)] {
+        fs::set_permissions(rig.path("workload"), fs::Permissions::from_mode(mode)).unwrap();
+        let output =
+            rig.wperf_as_user("stat -e task-clock -- ./workload spin=300").output().unwrap();
+        let [text, messages] =
+            [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        assert_eq!(text.contains("<not permitted>"), !is_counted, "{text}");
+        assert_eq!(messages.contains("CPU time was counted"), !is_counted, "{messages}");
+    }
+}

@@ -35,6 +35,11 @@ impl Totals {
 pub struct Meter(Totals);
 
 impl Meter {
+    /// Its totals at the last call.
+    pub fn totals(&self) -> Totals {
+        self.0
+    }
+
     /// What the counter has seen since the previous call.
     pub fn advance(&mut self, now: Totals) -> Totals {
         let before = std::mem::replace(&mut self.0, now);

@@ -90,6 +90,13 @@ impl Counters {
         if self.waits_for_exec { Ok(()) } else { self.core_times.enable() }
     }
 
+    /// The nanoseconds for which the threads had run with counters on them, at the last [`Self::take`].
+    pub fn time_followed(&self) -> Option<u64> {
+        let enabled = |&open: &usize| self.open_events[open].meter.totals().enabled;
+        let sums = self.sums.get(&Scope::All)?.values().filter(|it| !it.open_events.is_empty());
+        sums.map(|summed| summed.open_events.iter().map(enabled).sum()).max()
+    }
+
     /// The counts since the previous call.
     pub fn take(&mut self) -> io::Result<Vec<Block>> {
         let core_times = self.core_times.elapsed()?;

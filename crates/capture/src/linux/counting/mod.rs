@@ -11,7 +11,7 @@ mod x86_tests;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use wperf_profile::counts::{Block, CountedEvent};
+use wperf_profile::counts::{Block, CountedEvent, Reading};
 use wperf_profile::{Code, Diagnostic, Ending, Outcome};
 
 use self::counters::Counters;
@@ -29,7 +29,8 @@ pub struct LinuxCounter;
 impl Counter for LinuxCounter {
     fn prepare(&self, request: Request) -> Result<Box<dyn Session>, BackendError> {
         let events = Events::resolve(&request, &Sysfs::system())?;
-        let mut session = LinuxSession { request, events, run: None, command: Vec::new() };
+        let (run, command, least_share) = Default::default();
+        let mut session = LinuxSession { request, events, run, command, least_share };
         session.run()?;
         Ok(Box::new(session))
     }
@@ -53,6 +54,8 @@ struct LinuxSession {
     events: Events,
     run: Option<Run>,
     command: Vec<String>,
+    /// The smallest [`Run::share_counted`] so far.
+    least_share: Option<f64>,
 }
 
 /// One run of the target.
@@ -60,6 +63,18 @@ struct Run {
     subject: Subject,
     counters: Counters,
     ending: Option<Ending>,
+}
+
+impl Run {
+    /// How much of its time a program that has ended was counted for, if that is clearly not all.
+    /// The kernel takes the counters off a process that gains rights, or runs what it may not read.
+    fn share_counted(&self) -> Option<f64> {
+        /// User time is split from system time by coarse ticks.
+        const SLACK: f64 = 50e6;
+        let Outcome { user_time, system_time, .. } = self.subject.outcome(self.ending?);
+        let (followed, user) = (self.counters.time_followed()? as f64, user_time? as f64);
+        (1.25 * followed + SLACK < user).then_some(followed / (user + system_time? as f64))
+    }
 }
 
 impl LinuxSession {
@@ -104,7 +119,15 @@ impl Session for LinuxSession {
     }
 
     fn warnings(&self) -> Vec<Diagnostic> {
-        self.events.warnings().into_iter().map(|message| Code::NotMeasured.with(message)).collect()
+        let partial = self.least_share.map(|share| {
+            Code::Unfinished.with(format!(
+                "only {:.0}% of the program's CPU time was counted; the kernel stops counting a \
+                 program that is set-user-ID or cannot be read, so run it as its owner",
+                100.0 * share
+            ))
+        });
+        let warnings = self.events.warnings().into_iter();
+        warnings.map(|message| Code::NotMeasured.with(message)).chain(partial).collect()
     }
 
     fn command(&self) -> Option<Vec<String>> {
@@ -139,7 +162,16 @@ impl Session for LinuxSession {
     }
 
     fn take(&mut self) -> Result<Vec<Block>, BackendError> {
-        Ok(self.run()?.counters.take()?)
+        let run = self.run()?;
+        let mut blocks = run.counters.take()?;
+        if let Some(share) = run.share_counted() {
+            self.least_share = Some(self.least_share.map_or(share, |least| least.min(share)));
+            let counts = blocks.iter_mut().flat_map(|block| &mut block.counts);
+            for count in counts.filter(|count| share < 0.5 && count.reading.tally().is_some()) {
+                count.reading = Reading::NotPermitted;
+            }
+        }
+        Ok(blocks)
     }
 
     fn finish(&mut self) -> Result<Outcome, BackendError> {
