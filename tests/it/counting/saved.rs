@@ -307,3 +307,19 @@ fn a_timelines_total_makes_up_for_missed_rounds_but_not_for_idle_ones() {
     let has = |part: &str| text.iter().any(|line| line.contains(part));
     assert!(has("ipc 2.000") && has("1/2 4,000") && has("2/2 2,000"), "{text:#?}");
 }
+
+#[test]
+fn a_missed_round_weighs_what_it_did_and_another_kind_of_core_misses_nothing() {
+    let report = |events: [&str; 2], rounds: [[&str; 2]; 2]| {
+        let rows = (1..).zip(rounds).flat_map(|(second, values)| {
+            [0, 1]
+                .map(|at| format!("{second}.000000000,{},,{},9,100.00,,\n", values[at], events[at]))
+        });
+        super::squeezed(&analyze(&String::from_iter(rows), "--cpu-model generic")).join("\n")
+    };
+    let bursty = report(["cycles", "instructions"], [["1000", "2000"], ["10", "<not counted>"]]);
+    assert!(bursty.contains("2,020") && !bursty.contains("4,000"), "{bursty}");
+    let kinds = ["cpu_core/instructions/", "cpu_atom/instructions/"];
+    let hybrid = report(kinds, [["8000", "<not counted>"], ["<not counted>", "1000"]]);
+    assert!(hybrid.contains("8,000") && !hybrid.contains("16,000"), "{hybrid}");
+}

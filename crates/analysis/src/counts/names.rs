@@ -72,8 +72,10 @@ pub fn operands(events: &[CountedEvent], catalog: &Catalog) -> Vec<Operand> {
     let ignores_pmu = catalog.x86_cores().len() == 1
         && pmus.next().is_none_or(|first| pmus.all(|pmu| pmu == first));
     let operand = |(index, name): &(usize, Name)| {
+        // `G` without `H` counts only a virtual machine's guests.
+        let levels = if name.modifiers.contains('H') { "ukh" } else { "ukhG" };
         let levels: String =
-            "ukh".chars().filter(|&level| name.modifiers.contains(level)).collect();
+            levels.chars().filter(|&level| name.modifiers.contains(level)).collect();
         let parts = [name.pmu.filter(|_| is_hybrid).unwrap_or_default(), &levels];
         let parts = parts.iter().filter(|part| !part.is_empty());
         let domain = parts.flat_map(|part| [":", part]).collect();

@@ -20,6 +20,7 @@ use wperf_profile::Profile;
 
 pub use self::error::{Error, MAX_LINES};
 pub use self::event::{is_user_only, named as named_event};
+pub use self::signal::ending as ending_by_signal;
 pub use self::table::{Aggregate, Comment, Row, StatOutput, Table, Tool, Value};
 pub(crate) use self::windowsperf::{Appended, read_appended};
 pub use self::windowsperf::{is_windowsperf, read_windowsperf};

@@ -6,8 +6,10 @@
 use super::table::{Comment, Value};
 
 const POINTS: [char; 3] = ['.', ',', '\u{66b}'];
-const GROUP_MARKS: [char; 9] =
-    ['.', ',', '\'', '\u{2019}', ' ', '\u{a0}', '\u{2009}', '\u{202f}', '\u{66c}'];
+const GROUP_MARKS: [char; 10] =
+    ['.', ',', '\'', '\u{2019}', ' ', '\u{a0}', '\u{2009}', '\u{202f}', '\u{66c}', NOT_UTF_8];
+/// What is left of a no-break space in Latin-1.
+const NOT_UTF_8: char = char::REPLACEMENT_CHARACTER;
 
 pub fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
@@ -25,7 +27,8 @@ pub fn count(text: &str) -> Option<Value> {
         .unwrap_or((text, "0"));
     let mut groups = whole.split(GROUP_MARKS);
     let well_grouped = groups.next().is_some_and(is_digits)
-        && groups.all(|group| is_digits(group) && (2..=4).contains(&group.len()));
+        && groups.all(|group| is_digits(group) && (2..=4).contains(&group.len()))
+        && whole.split(NOT_UTF_8).skip(1).all(|group| group.len() == 3);
     if !well_grouped || !is_digits(fraction) {
         return None;
     }
@@ -79,6 +82,7 @@ mod tests {
             "1.234.567",
             "1'234'567",
             "1\u{202f}234\u{202f}567",
+            "1\u{fffd}234\u{fffd}567",
             "12,34,567",
             "123,4567",
             "1234567.000000",
@@ -90,7 +94,9 @@ mod tests {
         }
         assert_eq!(count("1.234"), Some(Value::Whole(1234)));
         assert_eq!(count("0.125"), Some(Value::Fractional(0.125)));
-        for bad in ["", "-1", "1,,234", "1,", "1e9", "1.2.3", "18446744073709551616"] {
+        for bad in
+            ["", "-1", "1,,234", "1,", "1e9", "12\u{fffd}45", "1.2.3", "18446744073709551616"]
+        {
             assert_eq!(count(bad), None, "{bad}");
         }
     }

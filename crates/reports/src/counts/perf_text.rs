@@ -179,9 +179,11 @@ fn read_names(text: &str, row: &mut Row) -> Option<()> {
     if !event.starts_with(char::is_alphanumeric) || number::count(event).is_some() {
         return None;
     }
-    row.event = event.into();
+    // With `--no-merge`, each device's row has its PMU there.
+    let pmu = cgroup.strip_prefix('[').and_then(|pmu| pmu.strip_suffix(']'));
+    row.event = pmu.map_or_else(|| event.into(), |pmu| format!("{pmu}/{event}/"));
     row.unit = unit.map(String::from);
-    row.cgroup = (!cgroup.is_empty()).then(|| cgroup.into());
+    row.cgroup = (!cgroup.is_empty() && pmu.is_none()).then(|| cgroup.into());
     rest.trim().is_empty().then_some(())
 }
 

@@ -18,6 +18,7 @@ use super::error::Error;
 use super::metadata::Metadata;
 use super::walk::Walk;
 use crate::perf::abi::update;
+use crate::perf::attr::Attr;
 use crate::perf::cursor::Cursor;
 use crate::perf_header::kind;
 
@@ -60,7 +61,11 @@ pub(super) fn read(container: &Container, metadata: &Metadata) -> Result<Profile
     let Reader { mut counts, units, .. } = reader;
     let end = counts.rounds.last().map(|last| last.start + last.duration).ok_or(Error::NoCounts)?;
     for (index, event) in metadata.events.for_model().iter().enumerate() {
-        counts.events.push(counted_event(&event.name, units.get(&index)));
+        // With `--all-kernel`, perf leaves the mode out of the name.
+        let Attr { exclude_user, exclude_kernel, .. } = metadata.events.list[index].attr;
+        let is_unsaid = exclude_user && !exclude_kernel && !event.name.contains([':', '/']);
+        let name = format!("{}{}", event.name, if is_unsaid { ":k" } else { "" });
+        counts.events.push(counted_event(&name, units.get(&index)));
     }
     if is_whole {
         add_unsupported(&mut counts);

@@ -170,3 +170,10 @@ fn the_installed_perf_in_each_form() {
         assert_eq!((counts.events.len(), profile.warnings), (2, vec![]), "{text}");
     }
 }
+
+#[test]
+fn a_pmu_in_brackets_is_no_cgroup() {
+    let profile = read_stat_text(&table("     1.234      cas_count_write [uncore_imc_0]")).unwrap();
+    assert_eq!(profile.warnings, [""; 0]);
+    assert_eq!(profile.counts.unwrap().events[0].name, "uncore_imc_0/cas_count_write/");
+}
