@@ -6,6 +6,9 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+/// What Linux adds to the path of a file that is gone. No file at the plain path is taken for it.
+pub const DELETED: &str = " (deleted)";
+
 const ESCAPE: char = char::REPLACEMENT_CHARACTER;
 
 /// The text for a path that a kernel or a file gives as bytes.

@@ -266,3 +266,26 @@ fn a_library_that_is_replaced_never_gets_the_later_files_names() {
         assert_eq!(report.contains("was replaced"), expected.contains(&UNKNOWN), "{report}");
     }
 }
+
+#[test]
+fn a_copy_of_a_recording_with_no_build_ids_takes_no_names_from_a_rebuild() {
+    let Some(bench) = Bench::new(&[]) else { return };
+    let shell =
+        |script: &str| run(Command::new("sh").args(["-ec", script]).current_dir(&bench.folder));
+    let build = |name: &str| {
+        format!(
+            "echo 'void {name}(void) {{ for (volatile int i = 0; i < 50000000; i++); }}
+                int main() {{ {name}(); }}' | gcc -xc - -o app"
+        )
+    };
+    shell(&build("earlier"));
+    run(&mut bench.recorder("-B ./app"));
+    assert!(bench.analyze("perf.data --json").to_string().contains("\"earlier\""));
+    shell(&format!("mkdir kept; cp app kept; {}; cp perf.data copy.data", build("later")));
+    let report = bench.analyze("copy.data --json").to_string();
+    assert!(!report.contains("\"later") && report.contains("has changed since"), "{report}");
+    for flag in ["--pe_file kept/app", "--symbol-path kept"] {
+        let report = bench.analyze(&format!("copy.data --json {flag}")).to_string();
+        assert!(report.contains("\"earlier"), "{report}");
+    }
+}

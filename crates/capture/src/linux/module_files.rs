@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashSet;
 use wperf_formats::perf::{Mmap, mapping_of};
+use wperf_profile::path::DELETED;
 use wperf_profile::{Identity, Module, ModuleKind};
 use wperf_symbols::{Locator, identify, running_vdso};
 use wperf_trace::Mapping;
@@ -81,7 +82,7 @@ fn is_in_container(pid: u32) -> bool {
 
 /// Opens the mapped file, and gives `module` its identity if the kernel has not.
 fn open_and_identify(module: &mut Module, mmap: &Mmap, made: Option<SystemTime>) -> Option<File> {
-    if let Some(path) = module.path.strip_suffix(" (deleted)") {
+    if let Some(path) = module.path.strip_suffix(DELETED) {
         module.path = path.into();
     }
     let mut files = candidates(mmap, &module.path).filter_map(|path| open_regular(&path, 0));
@@ -101,7 +102,7 @@ fn open_and_identify(module: &mut Module, mmap: &Mmap, made: Option<SystemTime>)
 /// Opens the file with the inode that `mmap` maps now.
 pub fn open_mapped(mmap: &Mmap) -> Option<File> {
     let path = mmap.path_text();
-    let path = path.strip_suffix(" (deleted)").unwrap_or(&path);
+    let path = path.strip_suffix(DELETED).unwrap_or(&path);
     let mut files = candidates(mmap, path).filter_map(|path| open_regular(&path, 0));
     files.find(|file| file.metadata().is_ok_and(|found| has_inode_of(mmap, &found)))
 }

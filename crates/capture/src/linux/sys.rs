@@ -178,6 +178,19 @@ pub fn may_execute(path: &std::ffi::CStr) -> bool {
     unsafe { libc::access(path.as_ptr(), libc::X_OK) == 0 }
 }
 
+/// The major and minor numbers of a file's device.
+pub fn device_numbers(device: u64) -> (u32, u32) {
+    (libc::major(device), libc::minor(device))
+}
+
+/// What tells a file from the earlier ones that had its inode, where the file system keeps that.
+pub fn inode_generation(file: &File) -> Option<u32> {
+    let mut generation: libc::c_long = 0;
+    // SAFETY: the request writes at most a `long`, to a place that outlives the call.
+    let result = unsafe { libc::ioctl(file.as_raw_fd(), libc::FS_IOC_GETVERSION, &mut generation) };
+    check(result).ok().map(|_| generation as u32)
+}
+
 /// Whether we may write to the file or folder at `path`.
 pub fn may_write(path: &std::ffi::CStr) -> bool {
     // SAFETY: `path` ends in a null, and outlives the call.

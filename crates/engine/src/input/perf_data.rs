@@ -1,13 +1,14 @@
 //! What the reader of perf.data needs from this machine.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
 use std::sync::Mutex;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
+use wperf_formats::perf::file::LocalFile;
 use wperf_formats::perf::{Mmap, file};
-use wperf_profile::{Identity, Profile, Run, SampleSink, path};
+use wperf_profile::{Profile, Run, SampleSink, path};
 use wperf_symbols::{Locator, Unwinder, is_this_machine};
 
 use super::bytes::Bytes;
@@ -35,14 +36,9 @@ pub fn read(
         saved?.duration_since(written.filter(|&it| created.is_some_and(|began| it > began))?).ok()
     };
     let mut known = HashMap::new();
-    let mut identify = |mmap: &Mmap| {
-        let ((.., inode), saved) = mmap.inode.zip(saved)?;
-        let identity = known.entry((mmap.path.to_vec(), inode));
-        identity
-            .or_insert_with(|| {
-                identify_if_unchanged(&path::to_os(&path::from_bytes(mmap.path)), inode, saved)
-            })
-            .clone()
+    let mut identify = |run: &Run, mmap: &Mmap| {
+        let found = known.entry((mmap.path.to_vec(), mmap.inode, mmap.generation));
+        found.or_insert_with(|| local_file(run, mmap, saved)).clone()
     };
     let beside = path.parent().map(Path::to_owned);
     let folders = Vec::from_iter(locator.search().folders.iter().cloned().chain(beside));
@@ -67,21 +63,33 @@ pub fn read(
     Ok(profile)
 }
 
-/// A recording whose recorder was killed names neither its machine nor any build. The file at
-/// `path` is still the one that was mapped if it has the same inode and is the older file.
-fn identify_if_unchanged(path: &Path, inode: u64, recorded: SystemTime) -> Option<Identity> {
-    let found = fs::metadata(path).ok().filter(|found| found.is_file() && path.is_absolute())?;
-    let changed = UNIX_EPOCH + Duration::from_nanos(wperf_symbols::time::changed(&found)?);
-    (inode_of(&found)? == inode && changed <= recorded).then_some(())?;
-    wperf_symbols::identify(&File::open(path).ok()?).ok()
+/// For a recording that names no build, as when its recorder was killed. The file at the mapping's
+/// path is the one that was mapped if it has the same inode and is older than the recording. A copy
+/// of a recording has a new time, so another inode is the surer sign of another file.
+#[cfg(target_os = "linux")]
+fn local_file(run: &Run, mmap: &Mmap, saved: Option<SystemTime>) -> Option<LocalFile> {
+    use std::os::unix::fs::MetadataExt;
+
+    use wperf_capture::linux::sys::{device_numbers, inode_generation};
+
+    let (path, (major, minor, inode)) = (mmap.path_text(), mmap.inode.filter(|it| it.2 != 0)?);
+    let path = path::to_os(&path);
+    let found = fs::metadata(&path).ok().filter(|found| found.is_file() && path.is_absolute())?;
+    if found.ino() != inode {
+        let is_comparable = is_this_machine(run) && device_numbers(found.dev()) == (major, minor);
+        return is_comparable.then_some(LocalFile::Later);
+    }
+    // A linker's new file often gets the old one's inode.
+    let file = fs::File::open(path).ok()?;
+    if inode_generation(&file).is_some_and(|now| ![0, now.into()].contains(&mmap.generation)) {
+        return Some(LocalFile::Later);
+    }
+    let changed = wperf_symbols::time::changed(&found)?;
+    (changed <= wperf_symbols::time::nanoseconds(Ok(saved?))?).then_some(())?;
+    wperf_symbols::identify(&file).ok().map(LocalFile::Mapped)
 }
 
-#[cfg(unix)]
-fn inode_of(found: &fs::Metadata) -> Option<u64> {
-    Some(std::os::unix::fs::MetadataExt::ino(found))
-}
-
-#[cfg(not(unix))]
-fn inode_of(_: &fs::Metadata) -> Option<u64> {
+#[cfg(not(target_os = "linux"))]
+fn local_file(_: &Run, _: &Mmap, _: Option<SystemTime>) -> Option<LocalFile> {
     None
 }

@@ -1,5 +1,6 @@
 //! What the name of a mapping says about the code in it.
 
+use wperf_profile::path::DELETED;
 use wperf_profile::{Identity, Module, ModuleKind, ModuleOffset, Placement};
 use wperf_trace::{CpuMode, Mapping, Space};
 
@@ -40,7 +41,7 @@ pub fn mapping_of(mmap: &Mmap) -> Mapping {
         (CpuMode::Kernel, _) if path.starts_with(KERNEL_PATH) => (ModuleKind::Kernel, KERNEL_PATH),
         (CpuMode::Kernel, _) => (ModuleKind::Kernel, path),
         _ if path == "[vdso]" => (ModuleKind::Vdso, path),
-        (_, Some(_)) => (ModuleKind::File, path.strip_suffix(" (deleted)").unwrap_or(path)),
+        (_, Some(_)) => (ModuleKind::File, path.strip_suffix(DELETED).unwrap_or(path)),
         _ if is_anonymous(mmap.path) => (ModuleKind::Jit { pid: mmap.pid }, JIT_PATH),
         _ if path.starts_with('[') => (ModuleKind::Unknown, path),
         _ => (ModuleKind::File, path),

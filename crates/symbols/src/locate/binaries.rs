@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use wperf_profile::path::{from_os, to_os};
+use wperf_profile::path::{DELETED, from_os, to_os};
 use wperf_profile::symbols::Problem;
 use wperf_profile::{Arch, Identity, ModuleKind};
 
@@ -49,6 +49,10 @@ impl Locator {
             });
         found.ok_or_else(|| match (rejection.0, &module.identity) {
             (Some(reason), _) => problem(reason, "give the build that was recorded with --symbol-path"),
+            (None, Identity::Unknown) if let Some(path) = module.path.strip_suffix(DELETED) => {
+                let reason = format!("{path} has changed since it was recorded");
+                problem(reason, "give the build that was recorded with --symbol-path or --pe_file")
+            }
             (None, Identity::Unknown) if !host::is_this_machine(run) => problem(
                 "the recording has no build ID for it, and is not known to come from this machine",
                 "give that machine's files with --symbol-path, or `--symbol-path /` if it is this one",
@@ -108,15 +112,20 @@ impl Locator {
 
     fn binary_candidates(&self, recorded: RecordedModule<'_>) -> Vec<(PathBuf, Evidence)> {
         let RecordedModule { module, run } = recorded;
-        let mut candidates = Vec::new();
+        let (mut candidates, plain) = (Vec::new(), module.path.trim_end_matches(DELETED));
         for file in &self.search().files {
             let name = from_os(file.file_name().unwrap_or_default().as_ref());
-            let is_named = paths::same_but_for_case(&name, module.name());
+            let is_named = paths::same_but_for_case(&name, paths::name(plain));
             candidates.push((file.clone(), if is_named { Evidence::User } else { Evidence::None }));
         }
         for folder in &self.search().folders {
-            candidates.push((paths::under(folder, &module.path), Evidence::User));
-            candidates.push((paths::named_in(folder, &module.path), Evidence::User));
+            let copies = [paths::under(folder, plain), paths::named_in(folder, plain)];
+            // The file that replaced it is no copy of it.
+            let is_successor = |copy: &PathBuf| {
+                plain != module.path && copy.canonicalize().is_ok_and(|it| it == to_os(plain))
+            };
+            let copies = copies.into_iter().filter(|copy| !is_successor(copy));
+            candidates.extend(copies.map(|copy| (copy, Evidence::User)));
             let linked = by_build_id(&folder.join("usr/lib"), &module.identity, "");
             candidates.extend(linked.into_iter().map(|path| (path, Evidence::None)));
         }

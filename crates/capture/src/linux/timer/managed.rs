@@ -181,7 +181,7 @@ impl<'a> Candidate<'a> {
         let record = mapping.as_record(pid);
         let path = Path::new(OsStr::from_bytes(record.path));
         let name = path.to_string_lossy();
-        let runtime = Runtime::of_module(text::file_name(name.trim_end_matches(" (deleted)")));
+        let runtime = Runtime::of_module(text::file_name(name.trim_end_matches(path::DELETED)));
         (mapping.is_program || runtime.is_some()).then(|| Self {
             mapping,
             key: (record.inode.map_or(0, |(.., inode)| inode), path.to_owned()),

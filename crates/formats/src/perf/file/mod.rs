@@ -52,8 +52,17 @@ use crate::perf_header::kind;
 /// How many batches of records the reading thread may be ahead of the replay.
 const BATCHES_AHEAD: usize = 8;
 
-/// Tells which build of a file a mapping holds.
-pub type Identify<'a> = &'a mut (dyn FnMut(&Mmap) -> Option<Identity> + Send);
+/// What the file that is now at a mapping's path has to do with the mapping.
+#[derive(Clone, Debug)]
+pub enum LocalFile {
+    /// It is the one that was mapped, and has this identity.
+    Mapped(Identity),
+    /// It has taken that one's place.
+    Later,
+}
+
+/// Tells which build of a file a mapping of a run holds.
+pub type Identify<'a> = &'a mut (dyn FnMut(&Run, &Mmap) -> Option<LocalFile> + Send);
 
 /// Tells how long before the end of a run the file at a mapping's path was written, if that was
 /// during the run.

@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use wperf_profile::{Code, Diagnostic, Run};
+use wperf_profile::{Code, Diagnostic};
 
-use super::FileAge;
 use super::metadata::Metadata;
 use super::walk::Walk;
 use crate::perf::record::{Mmap, Record};
@@ -32,7 +31,6 @@ pub(super) struct ReplacedFiles<'a> {
     last_files: FxHashMap<Place<'a>, LastFile>,
     /// The times of the first and the last sample that are stored.
     span: Option<(u64, u64)>,
-    run: Run,
     paths: BTreeSet<String>,
 }
 
@@ -40,7 +38,7 @@ impl<'a> ReplacedFiles<'a> {
     /// Reads the mappings ahead, as a sample cannot be taken back. perf lists no build IDs for
     /// compressed records, so those are left out.
     pub fn read_ahead(metadata: &Metadata, mut walk: Walk<'a, '_>) -> Self {
-        let mut found = Self { run: metadata.run(), ..Self::default() };
+        let mut found = Self::default();
         if metadata.features.build_ids.is_empty() {
             return found;
         }
@@ -71,9 +69,10 @@ impl<'a> ReplacedFiles<'a> {
     }
 
     /// Whether the file that `mmap` mapped at `time` was gone when perf took the build IDs.
-    pub fn check(&mut self, mmap: &Mmap, time: Option<u64>, age: Option<FileAge>) -> bool {
-        let is_replaced = self.is_mapped_anew(mmap)
-            || age.is_some_and(|age| self.is_written_later(mmap, time, age) == Some(true));
+    /// `age` is what [`FileAge`](super::FileAge) gives.
+    pub fn check(&mut self, mmap: &Mmap, time: Option<u64>, age: Option<Duration>) -> bool {
+        let is_replaced =
+            self.is_mapped_anew(mmap) || self.is_written_later(time, age) == Some(true);
         if is_replaced {
             self.paths.insert(mmap.path_text().into());
         }
@@ -89,10 +88,10 @@ impl<'a> ReplacedFiles<'a> {
         })
     }
 
-    fn is_written_later(&self, mmap: &Mmap, time: Option<u64>, age: FileAge) -> Option<bool> {
+    fn is_written_later(&self, time: Option<u64>, age: Option<Duration>) -> Option<bool> {
         let (first, last) = self.span?;
         let least_age_of_mapping = Duration::from_nanos(last.checked_sub(time.unwrap_or(first))?);
-        Some(age(&self.run, mmap)? + FILE_TIME_SLACK < least_age_of_mapping)
+        Some(age? + FILE_TIME_SLACK < least_age_of_mapping)
     }
 
     pub fn warning(&self) -> Option<Diagnostic> {

@@ -3,18 +3,18 @@
 use std::io;
 
 use wperf_profile::{
-    Code, Event, EventId, Identity, Module, ModuleKind, ModuleOffset, Placement, Profile,
-    RuntimeAddress, SampleSink,
+    Code, Event, EventId, Identity, Module, ModuleKind, ModuleOffset, Placement, Profile, Run,
+    RuntimeAddress, SampleSink, path,
 };
 use wperf_trace::{CpuMode, FlatSample, Mapping, Space, TraceEvent, Tracker};
 
-use super::Options;
 use super::flat::Flattener;
 use super::metadata::Metadata;
 use super::names::{self, Symbol};
 use super::replaced::ReplacedFiles;
 use super::target::Target;
 use super::trace;
+use super::{LocalFile, Options};
 use crate::perf::branches::BranchSource;
 use crate::perf::dispatch::{Dispatcher, OpenedEvent, Session};
 use crate::perf::modules::{KERNEL_PATH, mapping_of};
@@ -174,7 +174,7 @@ impl Session for FileSession<'_, '_> {
             self.metadata.features.simpleperf.adjust(mmap, record, module, placement);
         }
         if module.identity == Identity::Unknown {
-            self.identify(module, mmap);
+            self.identify(module, mmap, &tracker.profile.run);
         }
         let is_code_file = module.kind == ModuleKind::File && mmap.executable;
         mapping.is_main = is_code_file && self.target.maps_program(mmap.pid);
@@ -200,18 +200,20 @@ impl Session for FileSession<'_, '_> {
 }
 
 impl FileSession<'_, '_> {
-    fn identify(&mut self, module: &mut Module, mmap: &Mmap) {
+    fn identify(&mut self, module: &mut Module, mmap: &Mmap, run: &Run) {
         let is_file = module.kind == ModuleKind::File;
-        match self.metadata.features.build_ids.get(&module.path) {
-            // So the kernel names a file that is gone, and no other file is taken for it.
-            Some(_) if is_file && self.replaced.check(mmap, self.time, self.options.file_age) => {
-                module.path += " (deleted)";
+        let age = || self.options.file_age?(run, mmap);
+        let found = match self.metadata.features.build_ids.get(&module.path) {
+            Some(_) if is_file && self.replaced.check(mmap, self.time, age()) => {
+                Some(LocalFile::Later)
             }
-            Some(id) => module.identity = Identity::BuildId(id.clone()),
-            None => {
-                let identify = self.options.identify.as_mut().filter(|_| is_file);
-                module.identity = identify.and_then(|identify| identify(mmap)).unwrap_or_default();
-            }
+            Some(id) => Some(LocalFile::Mapped(Identity::BuildId(id.clone()))),
+            None => self.options.identify.as_mut().filter(|_| is_file).and_then(|it| it(run, mmap)),
+        };
+        match found {
+            Some(LocalFile::Mapped(identity)) => module.identity = identity,
+            Some(LocalFile::Later) => module.path += path::DELETED,
+            None => {}
         }
     }
 }
