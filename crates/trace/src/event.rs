@@ -27,6 +27,8 @@ pub enum TraceEvent<'a> {
     /// A sample of time in the kernel, for a source that may not see where. Its own address and
     /// callers are ignored.
     KernelSample(&'a RawSample<'a>),
+    /// The same for time in which a thread could not be read.
+    UnreadSample(&'a RawSample<'a>),
     /// Code was mapped, in place of whatever was there.
     Map(Mapping),
     /// Code with no file was mapped. Where it covers a pinned module it is that module's code,

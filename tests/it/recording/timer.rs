@@ -111,8 +111,13 @@ fn the_cpu_timer_can_attach_without_perf_event() {
 fn a_thread_that_forbids_tracing_is_counted() {
     let Some(rig) = Rig::without_perf_event() else { return };
     let line = "record --json -e wall-clock -- ./workload spin=100 undumpable nap=300 spin=100";
-    let warnings = Report::of(&mut rig.wperf_as_user(line)).warnings();
-    assert!(warnings.contains("could not read 1 of the target's threads"), "{warnings}");
+    let report = Report::of(&mut rig.wperf_as_user(line));
+    assert!(
+        report.warnings().contains("could not read 1 of the target's threads"),
+        "{:#}",
+        report.0
+    );
+    assert!(report.percent("[not sampled]") > 10.0, "{:#}", report.0);
 }
 
 #[test]

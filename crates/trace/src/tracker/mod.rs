@@ -115,7 +115,12 @@ impl<'a> Tracker<'a> {
             TraceEvent::FlatSamples(samples) => return self.flat_samples(samples, &mut Vec::new()),
             TraceEvent::RepeatedSample(sample) => return self.repeat(sample),
             TraceEvent::SampleWithStack(sample, stack) => return self.with_stack(sample, stack),
-            TraceEvent::KernelSample(sample) => return self.in_kernel(sample),
+            TraceEvent::KernelSample(sample) => {
+                return self.with_placeholder(sample, Placeholder::InKernel);
+            }
+            TraceEvent::UnreadSample(sample) => {
+                return self.with_placeholder(sample, Placeholder::NotSampled);
+            }
             TraceEvent::Scheduling(event) => return self.schedule(event),
             TraceEvent::Begin(time) => self.span = Some((time, time)),
             TraceEvent::Map(mapping) => self.map(mapping),
@@ -271,8 +276,8 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    fn in_kernel(&mut self, sample: &RawSample) -> io::Result<()> {
-        let stack = self.placeholders.stack(self.profile, Placeholder::InKernel);
+    fn with_placeholder(&mut self, sample: &RawSample, which: Placeholder) -> io::Result<()> {
+        let stack = self.placeholders.stack(self.profile, which);
         self.with_stack(sample, stack)
     }
 

@@ -32,6 +32,8 @@ pub enum Message {
     Ended(u64),
     /// A sample of time in the kernel, at an unknown place.
     InKernel(SampleHeader),
+    /// Time in which a thread could not be read.
+    Unread(SampleHeader),
     /// What a thread did, for a run that records waits.
     Tick { header: SampleHeader, state: ThreadState, activity: Activity },
     /// A sample. With no state, the thread is where its last sample was.
@@ -187,6 +189,9 @@ impl Replay for TimerReplay {
             }
             Message::InKernel(header) => {
                 tracker.apply(TraceEvent::KernelSample(&self.sample(header)))
+            }
+            Message::Unread(header) => {
+                tracker.apply(TraceEvent::UnreadSample(&self.sample(header)))
             }
             Message::Tick { header, state, activity } => {
                 state.locate(self.sample(header), &frames, |sample| {

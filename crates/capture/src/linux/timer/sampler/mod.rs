@@ -330,7 +330,14 @@ impl<'a> ThreadSampler<'a> {
         thread.sampled_wait = None;
         thread.misses += 1;
         if thread.misses >= REPORTED_MISSES {
-            *self.missed.entry(thread.tid).or_default() += self.take_weight(thread);
+            let weight = self.take_weight(thread);
+            *self.missed.entry(thread.tid).or_default() += weight;
+            // CPU time that is missed shows against the system's own figure. A thread's waits have none.
+            if self.clock == Clock::Wall && !self.request.off_cpu && !self.sender.is_full() {
+                let Thread { pid, tid, core, .. } = *thread;
+                let header = SampleHeader { pid, tid, core, time: self.now(), weight };
+                self.sender.send(Message::Unread(header), 0);
+            }
         }
     }
 
