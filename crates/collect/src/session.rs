@@ -53,7 +53,7 @@ impl Session {
     /// The next step is [`pull`](Self::pull).
     pub fn reopen(target: &Target, remote_dir: &str, options: &Options) -> Result<Self, Error> {
         let mut remote = Remote::reopen(target, remote_dir, options)?;
-        remote.append_state("closed", "")?;
+        remote.close()?;
         remote.end_jobs()?;
         Ok(Self { remote, target: target.clone(), options: options.clone(), stage: Stage::Stopped })
     }

@@ -211,7 +211,48 @@ fn wperf_can_be_the_tool() {
     let Some(app) = rig.workload() else { return };
     run(rig.collect("plan.yaml --patience 200 --").arg(app));
     assert!(count_of(command_of(&rig.results(), "counts"), "page-faults") >= 3000.0);
-    assert!(run(wperf(&rig.path("results/hot")).arg("analyze")).contains("spin"));
+    let report = run(wperf(&rig.path("results/hot")).arg("analyze"));
+    assert!(report.contains("spin") && report.contains("the target ended"), "{report}");
+}
+
+#[test]
+fn a_program_that_crashes_under_stat_fails_its_label() {
+    let plan =
+        "commands: {c: {command: stat -e task-clock, args: [sh, -c, 'sleep 0.2; kill -ABRT $$']}}";
+    let Some(rig) = Rig::new(plan) else { return };
+    let message = failure(&mut rig.collect("plan.yaml"));
+    assert!(message.contains("SIGABRT"), "{message}");
+}
+
+#[test]
+fn one_file_under_two_spellings_or_labels_is_refused() {
+    let record = |file: &str| format!("{{command: record, kwflags: {{o: {file}}}}}");
+    for commands in [
+        format!("a: [{}, {}]", record("x"), record(".//x")),
+        format!("a: {0}, b: {0}", record("/nowhere/x")),
+    ] {
+        let Some(rig) = Rig::new(&format!("commands: {{{commands}}}")) else { return };
+        let message = failure(&mut rig.collect("plan.yaml --dry-run -- true"));
+        assert!(message.contains("would be written twice"), "{message}");
+    }
+}
+
+#[test]
+fn results_arrive_though_the_workload_fills_the_targets_disk() {
+    let (Some(rig), Some(unshare)) = (Rig::new(COUNT), wperf_testkit::program("unshare")) else {
+        return;
+    };
+    let script = "mount -t tmpfs -o size=256k small remote || exit 77
+        TMPDIR=$PWD/remote exec \"$0\" collect plan.yaml -q -- sh -c 'seq 1000000; true'";
+    let mut shell = std::process::Command::new(unshare);
+    shell.args(["-rm", "sh", "-c", script, env!("CARGO_BIN_EXE_wperf")]).current_dir(rig.path(""));
+    let output = shell.output().unwrap();
+    if output.status.code() == Some(77) || output.stderr.starts_with(b"unshare") {
+        return wperf_testkit::skip("the right to mount in a namespace").unwrap_or(());
+    }
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(rig.path("results/workload.stdout").exists(), "{errors}");
+    assert!(rig.read("results/workload.stdout").starts_with("1\n2\n"));
 }
 
 #[test]

@@ -141,7 +141,11 @@ impl Subject {
         }
         let is_late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
         let interrupted = stop.is_requested().then_some(Ending::Interrupted);
-        interrupted.or(exit).or(is_late.then_some(Ending::Timeout))
+        // An attached program gets no Ctrl-C of ours, so if it has ended too, all of it was measured.
+        exit.filter(|&it| it == Ending::Gone)
+            .or(interrupted)
+            .or(exit)
+            .or(is_late.then_some(Ending::Timeout))
     }
 
     /// Waits for the process to exit, a stop, or `deadline`, which gives [`Ending::Timeout`].

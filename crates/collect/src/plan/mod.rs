@@ -163,7 +163,7 @@ impl Plan {
         {
             "the workload runs once, so `stat -r` needs a program of its own in `args`".into()
         } else if let Some(file) = self.overwritten_by(step) {
-            format!("'{file}' would be written twice in the folder '{label}'; choose another name")
+            format!("'{file}' of '{label}' would be written twice; choose another name")
         } else if command.attach == Some(true) && *phase != Phase::Main {
             "only the main `commands` can attach, since the workload runs only then".into()
         } else {
@@ -174,12 +174,19 @@ impl Plan {
 
     /// A file that `step` writes, and that it or another command writes too.
     fn overwritten_by<'a>(&self, step: &'a Step) -> Option<&'a str> {
-        let is_same = |a: &str, b: &str| a.trim_start_matches("./") == b.trim_start_matches("./");
+        fn parts(file: &str) -> impl Iterator<Item = &str> {
+            file.split('/').filter(|part| !["", "."].contains(part))
+        }
+        let is_same =
+            |a: &str, b: &str| a.starts_with('/') == b.starts_with('/') && parts(a).eq(parts(b));
         let own = step.subcommand.output.as_deref();
-        let others = || self.steps.iter().filter(|other| other.label == step.label);
-        own.filter(|own| step.redirected().any(|file| is_same(file, own))).or_else(|| {
-            step.written().find(|a| others().flat_map(Step::written).any(|b| is_same(a, b)))
-        })
+        let is_taken = |file: &&str| {
+            let is_shared = file.starts_with('/') && !file.starts_with("/dev/");
+            let others = self.steps.iter().filter(|other| is_shared || other.label == step.label);
+            others.flat_map(Step::written).any(|other| is_same(file, other))
+        };
+        own.filter(|own| step.redirected().any(|file| is_same(file, own)))
+            .or_else(|| step.written().find(is_taken))
     }
 }
 

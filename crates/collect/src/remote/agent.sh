@@ -5,12 +5,20 @@
 #   JOB.group   its process group             JOB.pid     its process
 #   JOB.ready   perf has enabled its events   JOB.status  "STATUS START END", once it has ended
 #   JOB.interrupted
+# It also has `reserve`, whose room is given up when the disk is full.
 # A job is a command's number, or `workload`. Every name begins with wperf_, so that no variable of
 # the workload's environment is changed.
 
 wperf_state=$wperf_run/state
 
 wperf_pause() { sleep 0.01 2>/dev/null || sleep 1; }
+
+# Adds the line $2 to the state's file $1.
+wperf_append() {
+    printf '%s\n' "$2" 2>/dev/null >>"$wperf_state/$1" && return
+    rm -f "$wperf_state/reserve"
+    printf '%s\n' "$2" >>"$wperf_state/$1"
+}
 
 # Starts job $1 in the folder $2. The second setsid has to fork, which detaches the job without the
 # `&` that would make it ignore SIGINT. Descriptor 3 lets it tell the host of its end.
@@ -41,7 +49,7 @@ wperf_supervise() {
         [ -s released ] && read -r wperf_start wperf_rest <released
         wperf_interrupt_commands
     fi
-    echo "$wperf_status $wperf_start $wperf_end" >"$1.status"
+    wperf_append "$1.status" "$wperf_status $wperf_start $wperf_end"
     echo wperf:job-exit >&3
     kill -KILL 0
 }
@@ -81,6 +89,8 @@ wperf_interrupt_commands() {
 
 wperf_interrupt_all() {
     wperf_interrupt_commands
+    # A command that saw the workload end first would take the run for a whole one.
+    wperf_is_running workload && wperf_pause
     wperf_interrupt workload TERM
     wperf_count_ticks
 }
@@ -180,6 +190,7 @@ wperf_heartbeat() { echo 2>/dev/null >"$wperf_state/heartbeat"; }
 # Shuts down when the connection closes, or when there has been no heartbeat for $1 seconds.
 wperf_start_watchdog() {
     wperf_grace=$(($1 * 4))
+    printf '%65536s' '' 2>/dev/null >"$wperf_state/reserve"
     setsid sh -c 'wperf_run=$1; . "$1/state/agent.sh"; wperf_watchdog "$2" "$3"' \
         sh "$wperf_run" $$ "$1" >/dev/null 2>&1 &
     wperf_watchdog_pid=$!

@@ -75,8 +75,13 @@ impl Remote {
 
     /// Adds the line `text` to the file `name` of the run's state.
     pub fn append_state(&mut self, name: &str, text: &str) -> Result<(), Error> {
-        let script = format!("printf '%s\\n' {} >>\"$wperf_state/{name}\"", quote(text));
+        let script = format!("wperf_append {name} {}", quote(text));
         self.shell.require(&format!("write in '{}'", self.folder), &script).map(drop)
+    }
+
+    /// Keeps any job that is only just starting from running. It needs no room on the disk.
+    pub fn close(&mut self) -> Result<(), Error> {
+        self.shell.call(r#"true >"$wperf_state/closed""#).map(drop)
     }
 
     /// The lines of the file `name` of the run's state.

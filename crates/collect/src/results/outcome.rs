@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
+use wperf_reports::counts::ending_by_signal;
+
 use super::{CommandResult, metrics};
 use crate::invocation::Invocation;
 use crate::remote::JobRecord;
@@ -55,9 +57,14 @@ pub fn of_command(
         }
         result.files.extend(parts);
     }
-    let errors = command.errors.as_ref().and_then(here).filter(|_| !result.ok);
-    if let (Some(error), Some(tail)) =
-        (&mut result.error, errors.and_then(|file| stderr_tail(&folder.join(file))))
+    let errors = command.errors.as_ref().and_then(here).map(|file| folder.join(file));
+    // `perf stat` exits with 0 when its own program crashes.
+    let may_hide_crash = result.ok && command.counts && !command.is_attached && !record.interrupted;
+    let text = errors.as_ref().filter(|_| may_hide_crash).and_then(|path| end_of(path));
+    if let Some(ending) = text.and_then(|text| ending_by_signal(&text, None)) {
+        (result.ok, result.error) = (false, Some(ending.to_string()));
+    } else if let Some(error) = &mut result.error
+        && let Some(tail) = errors.and_then(|path| stderr_tail(&path))
     {
         error.extend([":\n", &tail]);
     }
@@ -120,15 +127,19 @@ fn result(record: &JobRecord, phase: Phase, line: String, ok: bool) -> CommandRe
     }
 }
 
-/// A few lines from the end of a file of errors. perf puts its usage after the cause.
-fn stderr_tail(path: &Path) -> Option<String> {
+fn end_of(path: &Path) -> Option<String> {
     const MOST_BYTES: u64 = 32 << 10;
-    const MOST_LINES: usize = 6;
     let mut file = File::open(path).ok()?;
     let mut bytes = Vec::new();
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(MOST_BYTES))).ok()?;
     file.read_to_end(&mut bytes).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
+    Some(String::from_utf8_lossy(&bytes).into())
+}
+
+/// A few lines from the end of a file of errors. perf puts its usage after the cause.
+fn stderr_tail(path: &Path) -> Option<String> {
+    const MOST_LINES: usize = 6;
+    let text = end_of(path)?;
     let is_informative = |line: &&str| !["", "Events disabled", "Events enabled"].contains(line);
     let lines = text.lines().take_while(|line| !line.starts_with(" Usage: perf"));
     let lines: Vec<&str> = lines.map(str::trim_end).filter(is_informative).collect();
