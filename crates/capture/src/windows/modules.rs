@@ -15,6 +15,10 @@ use super::platform::{Image, Process};
 /// How often to list the modules when no sample suggests a new one.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
+/// A program that has unloaded a DLL may load another in its place, so for this long after that,
+/// each batch of samples gets a listing.
+const WATCH_AFTER_UNLOAD: Duration = Duration::from_secs(10);
+
 /// Windows loads images at multiples of 64 KiB.
 const GRANULE_BITS: u32 = 16;
 
@@ -36,6 +40,7 @@ pub struct ModulePoller<'a> {
     /// Granules in no module that have caused a listing already, such as those of JIT code.
     unmapped: FxHashSet<(Option<u32>, u64)>,
     last_poll: Option<Instant>,
+    last_unload: Option<Instant>,
 }
 
 struct ProcessModules {
@@ -49,7 +54,7 @@ struct ProcessModules {
 impl<'a> ModulePoller<'a> {
     pub fn new(locator: &'a Locator) -> Self {
         let (processes, unmapped) = Default::default();
-        Self { locator, processes, unmapped, last_poll: None }
+        Self { locator, processes, unmapped, last_poll: None, last_unload: None }
     }
 
     /// Whether a process's modules have been listed. That fails until its loader has run.
@@ -66,6 +71,7 @@ impl<'a> ModulePoller<'a> {
         sampled: impl Iterator<Item = (Option<u32>, RuntimeAddress)>,
     ) -> io::Result<()> {
         let mut is_due = self.last_poll.is_none_or(|last| last.elapsed() >= POLL_INTERVAL)
+            || self.last_unload.is_some_and(|last| last.elapsed() < WATCH_AFTER_UNLOAD)
             || processes.iter().any(|process| !self.has_listed(process.id()));
         for (pid, address) in sampled {
             let space = match mode_of(address) {
@@ -126,6 +132,9 @@ impl<'a> ModulePoller<'a> {
         }
         let gone = known.loaded.extract_if(.., |(image, _)| !images.contains(image));
         known.unloaded.extend(gone.map(|(image, _)| image));
+        if !known.unloaded.is_empty() {
+            self.last_unload = Some(Instant::now());
+        }
         for image in images {
             if known.loaded.iter().all(|(loaded, _)| *loaded != image) {
                 let module = open(tracker, self.locator, &image);
@@ -178,6 +187,22 @@ mod tests {
 
     fn image(name: &str, granule: u64) -> Image {
         Image { path: name.into(), base: RuntimeAddress(granule << 16), size: 0x1000 }
+    }
+
+    #[test]
+    fn once_a_dll_has_been_replaced_the_next_is_noticed_at_once() {
+        let (mut profile, mut sink) = (Profile::default(), Vec::<Sample>::new());
+        let (mut tracker, locator) =
+            (Tracker::for_capture(&mut profile, &mut sink), Locator::default());
+        let (mut poller, target) = (ModulePoller::new(&locator), Arc::new(FakeProcess::default()));
+        for (name, is_due) in [("a.dll", true), ("b.dll", true), ("c.dll", false)] {
+            *target.images.lock().unwrap() = vec![image(name, 2)];
+            poller.last_poll = (!is_due).then(Instant::now);
+            poller.poll(&mut tracker, &[target.clone() as _], std::iter::empty()).unwrap();
+            let (module, _) =
+                tracker.resolve(Space::Unattributed, RuntimeAddress(2 << 16)).unwrap();
+            assert_eq!(tracker.profile.modules[module].path, name);
+        }
     }
 
     #[test]
