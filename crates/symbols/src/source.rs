@@ -150,6 +150,11 @@ pub(crate) fn hash_if_compiled(
     is_in_place: bool,
     known: &KnownLines,
 ) -> Option<SourceHash> {
+    // A relative path may be of any folder, so the file here can only raise a doubt.
+    if !paths::is_absolute(path) {
+        let written = time::nanoseconds(to_os(path).metadata().ok()?.modified());
+        return (written? > built?).then_some(SourceHash::Outdated);
+    }
     let Some(bytes) = read_unless_edited(path, built, is_in_place)? else {
         return Some(SourceHash::Outdated);
     };
