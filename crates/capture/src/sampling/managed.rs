@@ -86,9 +86,13 @@ impl SourceOrigin {
         let folder = Path::new(self.folder.as_ref()?);
         let written =
             |path: PathBuf| written(&format!("{}{}", self.root, folder.join(path).display()));
-        let class = Path::new(name).with_extension("class");
+        // Kotlin puts the functions of `Main.kt` in the class `MainKt`.
+        let classes = [name.to_owned(), name.replace(".kt", "Kt")];
+        let classes = classes.map(|name| Path::new(&name).with_extension("class"));
+        let in_folder =
+            |entry: &String| classes.iter().find_map(|it| written(Path::new(entry).join(it)));
         let archives = self.class_path.iter().filter(|entry| entry.ends_with(".jar"));
-        (self.class_path.iter().find_map(|entry| written(Path::new(entry).join(&class))))
+        (self.class_path.iter().find_map(in_folder))
             .or_else(|| archives.filter_map(|archive| written(archive.into())).max())
     }
 }
