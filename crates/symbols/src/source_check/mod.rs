@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wperf_profile::ModuleSymbols;
 
 use crate::lines::Tables;
+use crate::paths;
 
 /// Compilers misplace a few lines.
 const MAX_MISPLACED: f64 = 0.05;
@@ -93,7 +94,7 @@ impl KnownLines {
             line.is_some_and(|line| called(line).any(|it| it == name))
         };
         extension.is_some_and(|extension| EXTENSIONS.split(' ').any(|known| known == extension))
-            || path.components().any(|part| part.as_os_str() == "include")
+            || paths::components(&path.to_string_lossy()).contains(&"include")
             || self.declarations.iter().take(16).any(declares)
     }
 
@@ -146,5 +147,12 @@ mod tests {
             known.fit("a.c".as_ref(), text)
         };
         assert_eq!(Vec::from_iter((1..=8).filter(fits)), [1, 2, 3, 7]);
+    }
+
+    #[test]
+    fn a_path_that_leaves_a_folder_of_headers_names_no_header() {
+        let is_source = |path: &str| KnownLines::default().is_source(path.as_ref(), "");
+        assert!(is_source("/usr/lib/gcc/../../include/c++/12/vector"));
+        assert!(!is_source("/usr/include/../../etc/passwd"));
     }
 }
