@@ -89,6 +89,12 @@ impl<'p> Definition<'p> {
             discriminator: function.discriminator.as_deref(),
         }
     }
+
+    /// Its file, unless that is only its rank among the rows of a saved report, such as `#2`.
+    /// A rank says nothing of another report's rows.
+    pub(crate) fn true_file(self) -> Option<&'p str> {
+        self.file.filter(|file| file.strip_prefix('#').is_none_or(|it| it.parse::<u32>().is_err()))
+    }
 }
 
 impl<'p> Namesake<'p> {
@@ -166,7 +172,9 @@ fn by_signature(group: &mut [Namesake<'_>]) {
 }
 
 fn by_file(group: &mut [Namesake<'_>]) {
-    if is_summed(group, |it| it.file.map(drop).or(it.address.map(drop))) {
+    let is_merged = group.iter().any(|it| it.module != group[0].module);
+    let has_ranks = group.iter().any(|it| it.known().file != it.known().true_file());
+    if is_merged && has_ranks || is_summed(group, |it| it.file.map(drop).or(it.address.map(drop))) {
         return group.iter_mut().for_each(|it| it.distinction.definition.file = None);
     }
     // Beside one that has a file, a function that has only an address is another function.

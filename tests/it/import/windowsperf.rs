@@ -109,3 +109,27 @@ fn millions_of_equal_samples_are_joined_for_firefox() {
         (1_000_001, 2_000_001_u64)
     );
 }
+
+#[test]
+fn rows_of_one_name_are_not_paired_by_rank_between_reports() {
+    let folder = scratch();
+    let report = |[first, second]: [u64; 2]| {
+        let rows = [("f", first), ("g", 400), ("f", second)];
+        let rows = rows.map(|(name, count)| serde_json::json!({ "symbol": name, "count": count }));
+        let table = serde_json::json!({ "type": "e", "interval": 1, "samples": rows });
+        serde_json::json!({ "sampling": { "pe_file": "a.exe", "events": [table] } }).to_string()
+    };
+    let (a, b) = (report([900, 100]), report([600, 400]));
+    for (file, text) in [("both", format!("{a}\n{b}")), ("a", a), ("b", b)] {
+        fs::write(folder.path().join(file), text).unwrap();
+    }
+    let rows = |files: &[&str]| {
+        let report = json(wperf(folder.path()).args(["analyze", "--json"]).args(files));
+        format!("{:?}", counts(&report)["e"])
+    };
+    assert_eq!(rows(&["a"]), r#"{"f (#1)": 900, "f (#2)": 100, "g": 400}"#);
+    assert_eq!(rows(&["both"]), r#"{"f": 2000, "g": 800}"#);
+    assert_eq!(rows(&["a", "b"]), rows(&["both"]));
+    let compared = json(wperf(folder.path()).args(["diff", "--json", "a", "b"])).to_string();
+    assert!(compared.contains(r#""f""#) && !compared.contains("#1"), "{compared}");
+}

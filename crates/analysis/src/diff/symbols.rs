@@ -33,7 +33,8 @@ impl StableSymbols {
     pub fn of(&mut self, names: &Names, function: FunctionId) -> String {
         let function = names.function(function);
         let (name, suffix) = (without_copy_marks(function.name), suffix(names, function.module));
-        let Definition { signature, file, line, address, .. } = function.definition;
+        let Definition { signature, line, address, .. } = function.definition;
+        let file = function.definition.true_file();
         let is_kernel = names.profile().modules[function.module].kind == ModuleKind::Kernel;
         let address = address.filter(|_| name == function.name && !is_kernel);
         let at_line = file.zip(line).map(|(file, line)| format!("{}:{line}", ending(file, 1)));

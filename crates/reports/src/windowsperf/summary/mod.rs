@@ -51,7 +51,8 @@ pub(super) fn rebuild(
         for (table, costs) in document.events.iter().zip(costs) {
             let Some(&event) = events.get(&*table.name) else { continue };
             let is_weighed = profile.events[event].unit != WeightUnit::Samples;
-            for (frame, cost) in tally(table, costs, &mut frames, profile, &mut has_excess_hits) {
+            let rows = (table, costs, documents.len() == 1);
+            for (frame, cost) in tally(rows, &mut frames, profile, &mut has_excess_hits) {
                 let sample = Sample::new(event, profile.push_frame(Caller::Root, frame));
                 let weight = if is_weighed { cost.weight } else { cost.samples };
                 tallies.push((sample, Cost { weight, ..cost }));
@@ -135,9 +136,9 @@ struct Namesakes<'d> {
 }
 
 /// The samples of each line of each row. Those that no line accounts for stay with the function.
+/// With `by_rank`, namesakes that no file tells apart are numbered, which holds in one report only.
 fn tally<'d>(
-    table: &'d EventTable,
-    costs: &TableCosts,
+    (table, costs, by_rank): (&'d EventTable, &TableCosts, bool),
     frames: &mut SyntheticFrames<'d>,
     profile: &mut Profile,
     has_excess_hits: &mut bool,
@@ -156,10 +157,11 @@ fn tally<'d>(
         let namesakes = by_name.entry(&row.symbol).or_default();
         let lines = namesakes.lines.pop_front().unwrap_or_default();
         namesakes.seen += 1;
-        let unit = (namesakes.count > 1).then(|| match lines.first() {
-            Some(line) if namesakes.by_file[&*line.filename] == 1 => line.filename.clone(),
-            _ => format!("#{}", namesakes.seen),
-        });
+        let unit = match lines.first() {
+            _ if namesakes.count == 1 => None,
+            Some(line) if namesakes.by_file[&*line.filename] == 1 => Some(line.filename.clone()),
+            _ => by_rank.then(|| format!("#{}", namesakes.seen)),
+        };
         let function = (&*row.symbol, unit.as_deref());
         for line in lines {
             *has_excess_hits |= line.hits > left.samples;
