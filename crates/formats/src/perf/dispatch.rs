@@ -52,6 +52,8 @@ pub struct Dispatcher<'a> {
     pub(super) skip_callers: bool,
     /// See [`callchain::read_callers`]. simpleperf's unwinder leaves them so.
     pub(super) user_callers_are_calls: bool,
+    /// Whether the records are one part of a run. The total that perf restates is of all parts.
+    pub(super) is_part_of_run: bool,
     pub(super) branch_source: BranchSource,
     arch: Arch,
     callers: Vec<RawFrame>,
@@ -137,7 +139,7 @@ impl<'a> Dispatcher<'a> {
             }
             Record::Lost(count) => self.lost_in_buffers(count, 0),
             Record::LostSamples(count) if has_time => TraceEvent::Lost(Loss::Dropped(count)),
-            Record::LostSamples(count) => self.lost_in_buffers(0, count),
+            Record::LostSamples(count) if !self.is_part_of_run => self.lost_in_buffers(0, count),
             Record::Throttle => TraceEvent::Lost(Loss::Throttle),
             _ => return Ok(()),
         };

@@ -65,6 +65,8 @@ impl<'m, 'o, 's> Replay<'m, 'o, 's> {
         let mut dispatcher = Dispatcher::new(arch, spe);
         dispatcher.skip_callers = options.skip_callers;
         dispatcher.user_callers_are_calls = is_simpleperf && was_unwound;
+        let mut flags = metadata.features.command_line.iter().take_while(|word| *word != "--");
+        dispatcher.is_part_of_run = flags.any(|flag| flag.starts_with("--switch-output"));
         let mut names = listed.list.iter().filter_map(|opened| opened.name.as_deref());
         dispatcher.branch_source = BranchSource {
             depth: metadata.features.branch_depth,

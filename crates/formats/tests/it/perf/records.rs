@@ -128,6 +128,19 @@ fn losses_are_counted_once() {
 }
 
 #[test]
+fn the_last_part_of_a_run_has_only_its_own_losses() {
+    const COMMAND_LINE: u64 = 11;
+    let lost_with = |flag: &[u8; 16]| {
+        let feature = [&bytes_of(&[COMMAND_LINE, 16 << 32 | 1])[..], flag].concat();
+        let records = (app().raw(kind::HEADER_FEATURE, 0, &feature))
+            .timed(3, kind::LOST, 0, &[1, 30], None)
+            .timed(0, kind::LOST_SAMPLES, 0, &[500], None);
+        read(&records.pipe()).0.run.losses.dropped_samples
+    };
+    assert_eq!([b"--switch-output\0", b"--switch-events\0"].map(lost_with), [30, 500]);
+}
+
+#[test]
 fn a_mapping_carries_its_own_build_id() {
     const HAS_BUILD_ID: u16 = 1 << 14;
     let words = [task(7), 0x5000, 0x1000, 0x3000, 0xddcc_bbaa_0000_0004, 0, 0, 5];
