@@ -27,7 +27,8 @@ pub struct Invocation {
     pub label: String,
     pub phase: Phase,
     pub line: String,
-    /// The files that it is known to write, under the label's folder.
+    /// The files that it is known to write, under the label's folder. Its counts are those of the
+    /// first that has any.
     pub files: Vec<String>,
     /// Those of them that catch streams which the plan sends nowhere. They are dropped if empty.
     pub captures: Vec<String>,
@@ -172,6 +173,11 @@ fn invocation<'a>(
     let mut files: Vec<String> = output.clone().cloned().collect();
     files.extend(step.redirected().map(String::from).chain(captures.iter().cloned()));
     files.dedup();
+    let counts = subcommand.name == "stat";
+    if counts && tool == Tool::Perf {
+        // Standard output is its program's, which may print anything.
+        files.sort_by_key(|file| *file == stdout);
+    }
     Invocation {
         label: step.label.clone(),
         phase: *phase,
@@ -180,7 +186,7 @@ fn invocation<'a>(
         captures,
         errors: Some(if stderr == "&1" { stdout } else { stderr }).filter(|to| to != "/dev/null"),
         recording: output.into_iter().find(|_| subcommand.records).cloned(),
-        counts: subcommand.name == "stat",
+        counts,
         readiness,
         is_attached: attached_pid(step, context).is_some(),
         has_timer: subcommand.has_timer,

@@ -256,6 +256,29 @@ fn results_arrive_though_the_workload_fills_the_targets_disk() {
 }
 
 #[test]
+fn a_command_has_no_metrics_but_its_own() {
+    let plan = "\
+pre_commands:
+  shared:
+    - {command: stat -e page-faults --append -o counts.txt -- true}
+    - {command: stat -e task-clock --append -o counts.txt -- true}
+  prints: {command: stat -e page-faults, args: cat $HOME/other.csv}
+commands: {counts: {command: stat -e page-faults}}
+";
+    let Some(rig) = Rig::new(plan) else { return };
+    rig.write("other.csv", "123456789,,page-faults,1000,100.00,,\n");
+    rig.write("plan.yaml", &plan.replace("$HOME", &rig.path("").to_string_lossy()));
+    run(&mut rig.collect("plan.yaml -- true"));
+    let results = rig.results();
+    assert!(rig.read("results/prints/stat.stdout").starts_with("123456789"));
+    assert!(count_of(command_of(&results, "prints"), "page-faults") < 10_000.0);
+    assert_eq!(command_of(&results, "shared")["metrics"], json!([]));
+    assert!(rig.read("results/shared/counts.txt").contains("task-clock"));
+    let warnings = results["warnings"].to_string();
+    assert_eq!(warnings.matches("counts of several commands").count(), 1, "{warnings}");
+}
+
+#[test]
 fn a_recording_in_parts_is_a_success() {
     let plan = "commands: {hot: {command: record -e cpu-clock --switch-output}}";
     let Some(rig) = Rig::new(plan) else { return };

@@ -38,7 +38,6 @@ pub fn of_command(
     command: &Invocation,
     pulled: &BTreeSet<String>,
     folder: &Path,
-    warnings: &mut Vec<String>,
 ) -> CommandResult {
     let ok = match (record.status, record.interrupted) {
         (Some(status), true) if command.phase == Phase::Main => {
@@ -68,17 +67,33 @@ pub fn of_command(
     {
         error.extend([":\n", &tail]);
     }
-    if command.counts {
-        let mut notes = Vec::new();
-        let mut tables =
-            result.files.iter().map(|file| metrics::read(&folder.join(file), &mut notes));
-        result.metrics = tables.find(|metrics| !metrics.is_empty()).unwrap_or_default();
-        if result.ok && result.metrics.is_empty() {
-            notes.push("No counts could be read from the output of `stat`.".into());
-        }
-        warnings.extend(notes.iter().map(|note| format!("{}: {note}", command.label)));
-    }
     result
+}
+
+/// Gives `result` the counts in its files, and returns any warnings. `all` has every command.
+pub fn add_metrics(result: &mut CommandResult, all: &[Invocation], folder: &Path) -> Vec<String> {
+    let mut notes = Vec::new();
+    for file in &result.files {
+        let metrics = metrics::read(&folder.join(file), &mut notes);
+        if metrics.is_empty() {
+            continue;
+        }
+        let writes = |it: &&Invocation| {
+            it.counts && it.files.iter().any(|own| local_name(it, own).as_ref() == Some(file))
+        };
+        if all.iter().filter(writes).count() > 1 {
+            return vec![format!(
+                "{file} has the counts of several commands, so they are not listed as metrics; \
+                 give each `stat` an output file of its own."
+            )];
+        }
+        result.metrics = metrics;
+        return notes;
+    }
+    if result.ok {
+        notes.push("No counts could be read from the output of `stat`.".into());
+    }
+    notes
 }
 
 /// A warning if `command` was to measure `workload`, and ended of itself well before that did.

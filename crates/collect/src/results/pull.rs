@@ -45,8 +45,15 @@ pub fn pull(
     }
     let late = remote.read_state(LATE)?;
     for (record, command) in history.iter().zip(&commands) {
-        let mut result =
-            outcome::of_command(record, command, &files, &partial, &mut results.warnings);
+        let mut result = outcome::of_command(record, command, &files, &partial);
+        if command.counts {
+            for note in outcome::add_metrics(&mut result, &commands, &partial) {
+                let warning = format!("{}: {note}", command.label);
+                if !results.warnings.contains(&warning) {
+                    results.warnings.push(warning);
+                }
+            }
+        }
         if result.ok && late.contains(&record.job.to_string()) {
             (result.ok, result.error) = (false, Some(outcome::NOT_READY.into()));
         }
