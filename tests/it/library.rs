@@ -115,6 +115,20 @@ fn a_failed_run_never_takes_the_place_of_a_finished_recording() {
     assert_eq!(fs::read(path("wperf.data")).unwrap(), latest);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_run_that_fails_at_once_does_not_replace_one_that_failed_after_its_work() {
+    let folder = scratch();
+    let mut story = Story::new();
+    story.profile.run.outcome.ending = Some(wperf_profile::Ending::Exited(1));
+    story.save(&folder.path().join("wperf.data"));
+    let useful = fs::read(folder.path().join("wperf.data")).unwrap();
+    for _ in 0..3 {
+        run(wperf(folder.path()).args(["record", "-F", "100", "--", "false"]));
+    }
+    assert!(fs::read(folder.path().join("wperf.data.old")).unwrap() == useful);
+}
+
 #[test]
 fn the_examples_print_figures_with_no_arguments() {
     let (examples, folder) =

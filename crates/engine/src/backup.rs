@@ -5,7 +5,7 @@ use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use wperf_formats::recognize::{Kind, recognize};
-use wperf_profile::format;
+use wperf_profile::format::{self, Worth};
 
 use crate::error::{Error, Result};
 use crate::input::Bytes;
@@ -21,7 +21,7 @@ pub fn holds_recording(path: &Path) -> bool {
 }
 
 /// Makes room for a run's recording: the one there becomes `FILE.old`. One that a failed run left
-/// never takes the place of a good one, and becomes `FILE.unfinished.old` instead. A file that is not
+/// never takes the place of a better one, and becomes `FILE.unfinished.old` instead. A file that is not
 /// one of our recordings replaces nothing, and is never replaced.
 pub fn before_run(path: &Path) -> Result<()> {
     let Ok(found) = path.symlink_metadata() else { return Ok(()) };
@@ -29,11 +29,11 @@ pub fn before_run(path: &Path) -> Result<()> {
         return rename(path, first_backup(path, is_free));
     }
     let old = first_backup(path, |name| !is_other_file(name));
-    if !old.exists() || !is_of_failed_run(path) {
+    if !old.exists() || worth(path) == Worth::Successful {
         rename(path, old)
     } else if found.len() == 0 {
         fs::remove_file(path).map_err(|cause| Error::Create { path: path.into(), cause })
-    } else if is_of_failed_run(&old) {
+    } else if worth(path) >= worth(&old) {
         rename(path, old)
     } else {
         rename(path, path.with_added_extension("unfinished.old"))
@@ -71,12 +71,13 @@ fn rename(path: &Path, backup: PathBuf) -> Result<()> {
     fs::rename(path, &backup).map_err(|cause| Error::Backup { path: path.into(), backup, cause })
 }
 
-/// Whether it is what a run leaves when the disk fills up, the recorder is killed, the target fails
-/// or no sample is taken.
-fn is_of_failed_run(path: &Path) -> bool {
-    let Some(start) = first_bytes(path) else { return false };
-    let has_succeeded = || Bytes::open(path).is_ok_and(|it| format::is_of_successful_run(&it));
-    start.is_empty() || format::is_recording(&start) && !has_succeeded()
+/// What cannot be read is kept like a good recording.
+fn worth(path: &Path) -> Worth {
+    match first_bytes(path) {
+        None => Worth::Successful,
+        Some(start) if start.is_empty() => Worth::Empty,
+        Some(_) => Bytes::open(path).map_or(Worth::Unfinished, |bytes| format::worth(&bytes)),
+    }
 }
 
 fn first_bytes(path: &Path) -> Option<Vec<u8>> {

@@ -6,13 +6,34 @@ use super::tables::RunInfo;
 use crate::counts::Round;
 use crate::{Code, Ending};
 
-/// Whether its recorder finished a recording, its target did not fail, and it measured something.
-pub fn is_of_successful_run(recording: &[u8]) -> bool {
-    ending_of(recording).is_some_and(|(sample_count, info)| {
-        let is_empty = sample_count == 0
-            && (info.warning_codes.contains(&Code::FewSamples) || !has_counts(recording));
-        !is_empty && !info.run.outcome.ending.is_some_and(Ending::is_failure)
-    })
+/// A target that fails with fewer samples than this never got to its work.
+const LEAST_SAMPLES_OF_FAILURE: u64 = 10;
+
+/// How much a recording is worth keeping, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Worth {
+    /// It measured nothing.
+    Empty,
+    /// Its recorder did not finish it.
+    Unfinished,
+    /// Its target failed, which for a test suite or `grep` may be usual.
+    Failed,
+    /// None of those.
+    Successful,
+}
+
+/// What `recording` is worth.
+pub fn worth(recording: &[u8]) -> Worth {
+    let Some((sample_count, info)) = ending_of(recording) else { return Worth::Unfinished };
+    let has_failed = info.run.outcome.ending.is_some_and(Ending::is_failure);
+    match sample_count {
+        0 if info.warning_codes.contains(&Code::FewSamples) || !has_counts(recording) => {
+            Worth::Empty
+        }
+        1..LEAST_SAMPLES_OF_FAILURE if has_failed => Worth::Empty,
+        _ if has_failed => Worth::Failed,
+        _ => Worth::Successful,
+    }
 }
 
 /// Whether any of its counts has a value.
@@ -57,15 +78,15 @@ mod tests {
     fn only_a_finished_recording_can_be_of_a_successful_run() {
         let readings = [Reading::exact(0), Reading::NotCounted];
         let bytes = written(&readings, Ending::Exited(0));
-        assert!(is_of_successful_run(&bytes));
-        assert!((0..bytes.len()).all(|len| !is_of_successful_run(&bytes[..len])));
-        assert!(!is_of_successful_run(&written(&readings, Ending::Exited(3))));
+        assert_eq!(worth(&bytes), Worth::Successful);
+        assert!((0..bytes.len()).all(|len| worth(&bytes[..len]) == Worth::Unfinished));
+        assert_eq!(worth(&written(&readings, Ending::Exited(3))), Worth::Failed);
     }
 
     #[test]
     fn one_that_holds_no_figure_is_not() {
         for readings in [&[][..], &[Reading::NotSupported, Reading::NotPermitted]] {
-            assert!(!is_of_successful_run(&written(readings, Ending::Exited(0))));
+            assert_eq!(worth(&written(readings, Ending::Exited(0))), Worth::Empty);
         }
     }
 }

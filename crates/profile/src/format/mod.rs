@@ -21,7 +21,7 @@ mod varint;
 mod writer;
 
 pub use chunk::{VERSION, is_recording};
-pub use end::is_of_successful_run;
+pub use end::{Worth, worth};
 pub use error::ReadError;
 pub use reader::{read, read_for};
 pub use writer::Writer;
