@@ -72,6 +72,7 @@ impl Filter {
         self.modules.is_empty()
             && self.cores.is_empty()
             && of_waits.all(|it| self.keeps_event(profile, it))
+            && !profile.warnings.iter().any(|it| it.code == Code::FilteredWaits)
     }
 
     /// A copy of `sample`. Of a wait, only the part in the filter's time.

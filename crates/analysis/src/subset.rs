@@ -5,7 +5,7 @@ use std::io;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wperf_profile::{
-    Caller, Frame, FrameId, ModuleId, Outcome, Profile, Sample, SampleSink, Stack, StackId,
+    Caller, Code, Frame, FrameId, ModuleId, Outcome, Profile, Sample, SampleSink, Stack, StackId,
     TableId, Thread, ThreadId, ThreadSpan, Wait, WaitId, Waker,
 };
 
@@ -59,14 +59,18 @@ impl<'a> Subset<'a> {
         });
         let (run, other_runs) = (runs.next().unwrap_or_default(), runs.collect());
         let (events, counts) = (input.events.clone(), input.counts.clone());
-        let warnings = input.warnings.clone();
+        let mut warnings = input.warnings.clone();
+        let had_all_waits = !thread_spans.is_empty() && Filter::default().keeps_all_waits(input);
+        if had_all_waits && !self.filter.keeps_all_waits(input) {
+            let message = "a filter left some waits out, so the time spent computing is not known";
+            warnings.push(Code::FilteredWaits.with(message));
+        }
         Profile { run, other_runs, events, thread_spans, counts, warnings, ..self.kept }
     }
 
-    /// A thread ran for as much of its span as it has no waits for, so none may be missing.
     fn thread_spans(&self, input: &Profile) -> Vec<ThreadSpan> {
         let spans = input.thread_spans.iter().filter(|span| self.sampled.contains(&span.thread));
-        let clipped = spans.filter(|_| self.filter.keeps_all_waits(input)).filter_map(|span| {
+        let clipped = spans.filter_map(|span| {
             let (thread, time) =
                 (*self.threads.get(&span.thread)?, self.filter.clip(span.start..span.end));
             (!time.is_empty()).then_some(ThreadSpan {

@@ -72,6 +72,8 @@ pub enum Code {
 
     /// Nothing passes a filter or matches a pattern.
     NoMatch,
+    /// The recording was exported with a filter that left some waits out.
+    FilteredWaits,
     /// A metric has no value, or a doubtful one.
     Metric,
     /// The view or the export format needs or holds other data than the profile has.

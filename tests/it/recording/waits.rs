@@ -141,6 +141,18 @@ fn without_perf_event_the_timer_finds_the_same_waits() {
 }
 
 #[test]
+fn an_export_of_some_waits_does_not_take_the_rest_for_computing() {
+    let Some(rig) = with_program(Rig::new()) else { return };
+    json(&mut rig.wperf(&format!("{RECORD} -- ./waits each")));
+    wperf_testkit::run(&mut rig.wperf("export wperf.data --module libc.so.6 -f wperf -o part"));
+    let [filtered, exported] = ["--module libc.so.6", "part"]
+        .map(|input| json(&mut rig.wperf(&format!("analyze --view waits --json {input}"))));
+    assert!(exported["time"]["running"].is_null(), "{exported:#}");
+    assert_eq!(exported["time"]["waiting"], filtered["time"]["waiting"]);
+    assert!(exported["warnings"].to_string().contains("left some waits out"), "{exported:#}");
+}
+
+#[test]
 fn more_threads_than_cores_wait_for_one() {
     let Some(rig) = with_program(Rig::new()) else { return };
     let view = json(&mut rig.wperf_as_user(&format!("{RECORD} -c 0 -- ./waits crowd")));
