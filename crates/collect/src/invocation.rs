@@ -49,6 +49,9 @@ pub struct Invocation {
     /// Whether it exits with 0 when interrupted, so that dying of the signal means lost output.
     #[serde(default)]
     pub handles_interrupt: bool,
+    /// The program that it starts, if `--` marks one.
+    #[serde(default)]
+    pub program: Option<String>,
 }
 
 /// How to tell that a command is measuring.
@@ -167,8 +170,8 @@ fn invocation<'a>(
                 captures[captures.len() - 1].clone()
             })
         });
-    let line = words::join(&arguments(tool, id, step, context, &readiness))
-        + &redirections(Some(&stdout), Some(&stderr));
+    let arguments = arguments(tool, id, step, context, &readiness);
+    let line = words::join(&arguments) + &redirections(Some(&stdout), Some(&stderr));
     let output = subcommand.output.iter().filter(|file| names::stays_inside(file));
     let mut files: Vec<String> = output.clone().cloned().collect();
     files.extend(step.redirected().map(String::from).chain(captures.iter().cloned()));
@@ -193,6 +196,7 @@ fn invocation<'a>(
         is_self_contained: subcommand.scope == Scope::Program
             && attached_pid(step, context).is_none(),
         handles_interrupt: tool == Tool::Simpleperf,
+        program: arguments.into_iter().skip_while(|word| word != "--").nth(1),
     }
 }
 

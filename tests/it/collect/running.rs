@@ -279,6 +279,15 @@ commands: {counts: {command: stat -e page-faults}}
 }
 
 #[test]
+fn what_a_program_prints_of_another_is_no_crash_of_its_own() {
+    let plan =
+        r#"commands: {a: {command: stat -e page-faults, args: [sh, -c, 'echo "x: Killed" >&2']}}"#;
+    let Some(rig) = Rig::new(plan) else { return };
+    run(&mut rig.collect("plan.yaml"));
+    assert!(rig.read("results/a/stat.stderr").contains("x: Killed"));
+}
+
+#[test]
 fn a_recording_in_parts_is_a_success() {
     let plan = "commands: {hot: {command: record -e cpu-clock --switch-output}}";
     let Some(rig) = Rig::new(plan) else { return };

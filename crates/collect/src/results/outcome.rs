@@ -60,7 +60,8 @@ pub fn of_command(
     // `perf stat` exits with 0 when its own program crashes.
     let may_hide_crash = result.ok && command.counts && !command.is_attached && !record.interrupted;
     let text = errors.as_ref().filter(|_| may_hide_crash).and_then(|path| end_of(path));
-    if let Some(ending) = text.and_then(|text| ending_by_signal(&text, None)) {
+    if let Some(ending) = text.and_then(|text| ending_by_signal(&text, command.program.as_deref()))
+    {
         (result.ok, result.error) = (false, Some(ending.to_string()));
     } else if let Some(error) = &mut result.error
         && let Some(tail) = errors.and_then(|path| stderr_tail(&path))
