@@ -196,5 +196,5 @@ fn a_mean_names_the_runs_that_failed() {
     let fails_once = "echo >> count; [ $(wc -l < count) != 3 ]";
     let output = repeat(folder.path(), "stat", "runs.data", fails_once).output().unwrap();
     let messages = String::from_utf8(output.stderr).unwrap();
-    assert!(messages.contains("the runs that failed: 3 of 4"), "{messages}");
+    assert!(messages.contains("the runs that failed: run 3"), "{messages}");
 }

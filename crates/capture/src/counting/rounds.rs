@@ -99,8 +99,8 @@ impl Measuring<'_> {
             }
         }
         if (1..count as usize).contains(&failed.len()) {
-            let failed = failed.join(", ");
-            let message = format!("the mean is also of the runs that failed: {failed} of {count}");
+            let failed = failed.join(", run ");
+            let message = format!("the mean is also of the runs that failed: run {failed}");
             self.profile.warn(Code::Biased, message);
         }
         Ok(())
