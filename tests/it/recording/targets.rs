@@ -129,8 +129,19 @@ fn a_process_is_found_by_name_and_its_exit_ends_the_run() {
         rig.signal_workload("go");
         let count = recorder.report().count("touch");
         assert!((500..520).contains(&count), "{count}");
-        assert_eq!(rig.recording().profile.run.outcome.ending, Some(Ending::Gone));
+        assert_eq!(rig.recording().profile.run.outcome.ending, Some(Ending::Exited(0)));
     }
+}
+
+#[test]
+fn the_crash_of_an_attached_process_is_recorded() {
+    let Some(rig) = Rig::new() else { return };
+    let target = rig.start_workload("exec workload announce=ready await=go");
+    let recorder = Running::start(&mut rig.wperf(&format!("sample --json --pid {}", target.pid())));
+    rig.await_samples(0);
+    super::rig::send_signal("KILL", target.pid());
+    recorder.wait();
+    assert_eq!(rig.recording().profile.run.outcome.ending, Some(Ending::Signalled(9)));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
-use wperf_profile::{EventKind, WeightUnit};
+use wperf_profile::{Ending, EventKind, WeightUnit};
 
 use super::completion::Completion;
 use super::lines::{self, CodeLines, FunctionLines};
@@ -96,7 +96,9 @@ impl Snapshot {
             doubt: counts.and_then(totals::doubt),
             unfiltered_samples: aggregates.unfiltered_samples,
             completion: Completion::of(profile, samples),
-            has_ending: profile.runs().all(|run| run.outcome.ending.is_some()),
+            has_ending: profile
+                .runs()
+                .all(|run| run.outcome.ending.is_some_and(|it| it != Ending::Gone)),
             started: profile.run.started,
             kernel_mode: profile.run.kernel_mode,
             warnings,

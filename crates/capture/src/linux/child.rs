@@ -108,10 +108,7 @@ impl Child {
         let next = || read_array(&self.reports).map(i64::from_ne_bytes);
         let [status, user, system, faults]: keeper::ExitMessage =
             [next()?, next()?, next()?, next()?];
-        let ending = match status as i32 {
-            status if libc::WIFSIGNALED(status) => Ending::Signalled(libc::WTERMSIG(status)),
-            status => Ending::Exited(libc::WEXITSTATUS(status)),
-        };
+        let ending = ending_of(status as i32);
         let [user, system] = [user, system].map(|time| Duration::from_micros(time as u64));
         Ok((ending, Some(CpuTimes { user, system, page_faults: faults as u64 })))
     }
@@ -199,5 +196,13 @@ fn find_program(name: &OsStr) -> Result<PathBuf, TargetError> {
         Some(found) => Err(cannot_start(found, io::Error::from_raw_os_error(libc::EACCES))),
         None if !is_path && Path::new(name).is_file() => Err(TargetError::NotOnPath(name.into())),
         None => Err(TargetError::NoSuchProgram(name.into())),
+    }
+}
+
+/// What a status from `wait` says.
+pub fn ending_of(status: i32) -> Ending {
+    match libc::WIFSIGNALED(status) {
+        true => Ending::Signalled(libc::WTERMSIG(status)),
+        false => Ending::Exited(libc::WEXITSTATUS(status)),
     }
 }

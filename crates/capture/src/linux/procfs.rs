@@ -65,6 +65,8 @@ pub struct Stat {
     pub core: u32,
     /// The signal that its parent gets when it exits, or 0. Only a first thread has this.
     pub exit_signal: Option<u64>,
+    /// What `wait` will give its parent, once it has exited.
+    pub wait_status: Option<i32>,
 }
 
 impl Stat {
@@ -97,6 +99,8 @@ impl Stat {
             },
             core: field(39)? as u32,
             exit_signal: field(38),
+            // A reader that may not see it gets 0 there, and for `wchan` too.
+            wait_status: field(52).filter(|&it| it != 0 || field(35) > Some(0)).map(|it| it as i32),
         })
     }
 

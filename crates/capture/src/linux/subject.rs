@@ -1,12 +1,13 @@
 //! A target that has been launched or found, from then until the end of the run.
 
 use std::ffi::CString;
+use std::fs::File;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use wperf_profile::{Ending, Outcome};
 
-use super::child::Child;
+use super::child::{Child, ending_of};
 use super::procfs::{self, CpuTimes};
 use super::sys;
 use crate::Stop;
@@ -30,7 +31,7 @@ pub struct Subject {
 
 enum Kind {
     Launched(Child),
-    Attached { pid: u32, started: u64 },
+    Attached { pid: u32, started: u64, pidfd: Option<File> },
     Nothing,
 }
 
@@ -130,9 +131,16 @@ impl Subject {
     pub fn ending(&mut self, deadline: Option<Instant>, stop: &Stop) -> Option<Ending> {
         let exit = match &mut self.kind {
             Kind::Launched(child) => child.ended(),
-            Kind::Attached { pid, started } => (procfs::stat(*pid))
-                .is_none_or(|now| now.started != *started || now.has_exited())
-                .then_some(Ending::Gone),
+            Kind::Attached { pid, started, pidfd } => {
+                let now = procfs::stat(*pid).filter(|now| now.started == *started);
+                if now.as_ref().is_none_or(procfs::Stat::has_exited) {
+                    let of_reaped = || pidfd.as_ref().and_then(sys::wait_status);
+                    let status = now.and_then(|now| now.wait_status).or_else(of_reaped);
+                    // It gets no Ctrl-C of ours, so even after one, all of it was measured.
+                    return Some(status.map_or(Ending::Gone, ending_of));
+                }
+                None
+            }
             Kind::Nothing => None,
         };
         // Ctrl-C reaches the program too, which may die of it before our own handler has run.
@@ -141,11 +149,7 @@ impl Subject {
         }
         let is_late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
         let interrupted = stop.is_requested().then_some(Ending::Interrupted);
-        // An attached program gets no Ctrl-C of ours, so if it has ended too, all of it was measured.
-        exit.filter(|&it| it == Ending::Gone)
-            .or(interrupted)
-            .or(exit)
-            .or(is_late.then_some(Ending::Timeout))
+        interrupted.or(exit).or(is_late.then_some(Ending::Timeout))
     }
 
     /// Waits for the process to exit, a stop, or `deadline`, which gives [`Ending::Timeout`].
@@ -177,7 +181,7 @@ impl Subject {
     fn cpu_times(&self) -> Option<CpuTimes> {
         match &self.kind {
             Kind::Launched(child) => child.cpu_times(),
-            Kind::Attached { pid, started } => (procfs::stat(*pid))
+            Kind::Attached { pid, started, .. } => (procfs::stat(*pid))
                 .filter(|now| now.started == *started)
                 .map(|_| procfs::cpu_times(&self.processes())),
             Kind::Nothing => None,
@@ -201,6 +205,7 @@ pub fn until_next_tick(deadline: Option<Instant>) -> Duration {
 
 fn attach(id: u32) -> Option<(Kind, Vec<String>)> {
     let pid = procfs::process_of(id)?;
+    let pidfd = sys::pidfd(pid).ok();
     let stat = procfs::stat(pid).filter(|stat| !stat.has_exited())?;
-    Some((Kind::Attached { pid, started: stat.started }, procfs::command(pid)))
+    Some((Kind::Attached { pid, started: stat.started, pidfd }, procfs::command(pid)))
 }

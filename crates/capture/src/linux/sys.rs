@@ -51,11 +51,27 @@ pub fn private_tracefs() -> io::Result<File> {
     unsafe { own(libc::syscall(libc::SYS_fsmount, fd, CLOEXEC, 0)) }
 }
 
+/// A descriptor that stands for the process `pid`, even after its ID has been used again.
+pub fn pidfd(pid: u32) -> io::Result<File> {
+    // SAFETY: the call takes no pointers, and makes a descriptor.
+    unsafe { own(libc::syscall(libc::SYS_pidfd_open, pid, 0)) }
+}
+
+/// What `wait` gave the parent of the process `pidfd`. Linux keeps that since 6.15.
+pub fn wait_status(pidfd: &File) -> Option<i32> {
+    let wanted = libc::PIDFD_INFO_EXIT.into();
+    // SAFETY: it has only integers.
+    let mut info: libc::pidfd_info = unsafe { std::mem::zeroed() };
+    info.mask = wanted;
+    // SAFETY: the request has the size of `info` in it, and writes no more.
+    check(unsafe { libc::ioctl(pidfd.as_raw_fd(), libc::PIDFD_GET_INFO, &mut info) }).ok()?;
+    (info.mask & wanted != 0).then_some(info.exit_code)
+}
+
 /// A file that the process `pid` has open.
 pub fn file_of(pid: u32, fd: i32) -> io::Result<File> {
+    let process = pidfd(pid)?;
     // SAFETY: the call takes no pointers, and makes a descriptor.
-    let process = unsafe { own(libc::syscall(libc::SYS_pidfd_open, pid, 0)) }?;
-    // SAFETY: likewise.
     unsafe { own(libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), fd, 0)) }
 }
 
@@ -66,6 +82,14 @@ pub fn low_water_mark(socket: &File) -> io::Result<u64> {
     // SAFETY: `value` and `len` describe `bytes`.
     check(unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, &mut len) })?;
     Ok(bytes.into())
+}
+
+/// The settings of a terminal.
+pub fn terminal_settings(terminal: &File) -> io::Result<libc::termios> {
+    // SAFETY: it has only integers.
+    let mut settings: libc::termios = unsafe { std::mem::zeroed() };
+    // SAFETY: `settings` is a valid place for the result.
+    check(unsafe { libc::tcgetattr(terminal.as_raw_fd(), &mut settings) }).map(|_| settings)
 }
 
 /// # Safety
