@@ -26,6 +26,7 @@
 #include <sys/timerfd.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -368,6 +369,31 @@ static void marks(void) {
     kill(sender, SIGKILL);
 }
 
+static void *type_slowly(void *fd) {
+    for (int at = 0; at < 4000; at++) usleep(100), write((long)fd, sent + at, 1);
+    // The master's reads wait for one byte only, whatever the terminal's minimum.
+    char bytes[20];
+    CHECK(read((long)fd, bytes, sizeof bytes) == 3);
+    return 0;
+}
+
+static void terminal(void) {
+    int master = posix_openpt(O_RDWR | O_NOCTTY);
+    CHECK(master >= 0 && !grantpt(master) && !unlockpt(master));
+    int line = open(ptsname(master), O_RDWR | O_NOCTTY);
+    struct termios settings;
+    tcgetattr(line, &settings), cfmakeraw(&settings);
+    settings.c_cc[VMIN] = 20;
+    CHECK(tcsetattr(line, TCSANOW, &settings) == 0);
+    pthread_t typist;
+    pthread_create(&typist, 0, type_slowly, (void *)(long)master);
+    for (int at = 0; at < 4000; at += 20) {
+        for (volatile int turn = 0; turn < 300000; turn++) {}
+        CHECK(read(line, received, 20) == 20 && !memcmp(received, sent + at, 20));
+    }
+    write(line, "end", 3), pthread_join(typist, 0);
+}
+
 // Each round waits for two reads that end one after the other, or until a timeout request expires.
 static void rings(void) {
     struct io_uring_params params = {0};
@@ -468,6 +494,7 @@ int main(int argc, char **argv) {
     else if (!strcmp(argv[1], "contested")) contested();
     else if (!strcmp(argv[1], "held")) held();
     else if (!strcmp(argv[1], "marks")) marks();
+    else if (!strcmp(argv[1], "terminal")) terminal();
     else if (!strcmp(argv[1], "rings")) rings();
     else if (!strcmp(argv[1], "handled")) handled();
     else if (!strcmp(argv[1], "stream")) stream();

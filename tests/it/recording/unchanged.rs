@@ -82,6 +82,7 @@ fn leak_sanitizer_can_stop_a_waiting_thread() {
 #[test]
 fn reads_reach_their_low_water_mark() {
     assert_unchanged("marks");
+    assert_unchanged("terminal");
 }
 
 #[test]

@@ -131,6 +131,8 @@ pub enum FileKind {
     /// A socket that carries messages.
     Datagram,
     Terminal,
+    /// The other end of a pseudo-terminal. The settings that it gives are not those of its reads.
+    TerminalMaster,
     /// /dev/zero, /dev/urandom and their like.
     Generator,
     /// An eventfd, a timerfd and their like.
@@ -155,7 +157,8 @@ impl FileKind {
             _ if !kind.is_char_device() => Self::Other,
             // The numbers are those of the kernel's devices.txt.
             (1, 5 | 7..=9) => Self::Generator,
-            (4 | 136..=143, _) | (5, 0..=2) => Self::Terminal,
+            (4 | 136..=143 | 166 | 188 | 204, _) | (5, 0..=1) => Self::Terminal,
+            (5, 2) => Self::TerminalMaster,
             _ => Self::Other,
         }
     }

@@ -30,8 +30,29 @@ impl Syscall {
         if self.moves_all(tid) {
             return Some(Remainder::Transfer(transfer));
         }
-        let missing = self.low_water_mark(tid)?.checked_sub(done).filter(|&it| it > 0)?;
-        Some(Remainder::LowWater(transfer.receiving(missing)))
+        let missing = |least: u64| least.checked_sub(done).filter(|&it| it > 0);
+        match self.terminal_minimum(tid) {
+            Some(least) => Some(Remainder::Transfer(transfer.first(missing(least)?))),
+            None => {
+                let missing = missing(self.low_water_mark(tid)?)?;
+                Some(Remainder::LowWater(transfer.first(missing).receiving()))
+            }
+        }
+    }
+
+    /// The least number of bytes that it waits for, if it is a blocking read of a raw terminal that
+    /// has no timer between bytes.
+    fn terminal_minimum(&self, tid: u32) -> Option<u64> {
+        /// Since Linux 5.11, a read waits for no more than this.
+        const CHUNK: u64 = 64;
+        let fd = self.arguments[0];
+        let waits = [libc::SYS_read, libc::SYS_readv].contains(&self.plain_number())
+            && FileKind::of(tid, fd) == FileKind::Terminal
+            && !process::is_nonblocking(tid, fd);
+        let file = waits.then(|| sys::file_of(procfs::process_of(tid)?, fd as c_int).ok())??;
+        let libc::termios { c_lflag, c_cc, .. } = sys::terminal_settings(&file).ok()?;
+        (c_lflag & libc::ICANON == 0 && c_cc[libc::VTIME] == 0)
+            .then(|| CHUNK.min(c_cc[libc::VMIN].into()))
     }
 
     /// The least number of bytes that it waits for, if it is a blocking read of a stream socket that
@@ -113,7 +134,7 @@ impl Syscall {
 
     /// Whether the call, on the files that it names, blocks until it has moved all that it was asked to.
     fn moves_all(&self, tid: u32) -> bool {
-        use FileKind::{Datagram, Generator, Pipe, Regular, Stream, Terminal};
+        use FileKind::{Datagram, Generator, Pipe, Regular, Stream, Terminal, TerminalMaster};
         let kind = |index: usize| FileKind::of(tid, self.arguments[index]);
         let (is_whole, fd) = match self.plain_number() {
             libc::SYS_recvfrom if self.flags(3) & libc::MSG_WAITALL == 0 => return false,
@@ -121,7 +142,7 @@ impl Syscall {
             libc::SYS_getrandom | libc::SYS_io_getevents => return true,
             libc::SYS_read | libc::SYS_readv => (kind(0) == Generator, 0),
             libc::SYS_write | libc::SYS_writev => {
-                (matches!(kind(0), Pipe | Stream | Terminal | Generator), 0)
+                (matches!(kind(0), Pipe | Stream | Terminal | TerminalMaster | Generator), 0)
             }
             SYS_SENDFILE | libc::SYS_copy_file_range => (matches!(kind(0), Stream | Regular), 0),
             libc::SYS_splice => (kind(0) == Pipe && kind(2) == Stream, 2),
@@ -161,13 +182,18 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    /// The first `count` bytes of it, as receives from its socket.
-    fn receiving(mut self, mut count: u64) -> Self {
+    /// The first `count` bytes of it.
+    fn first(mut self, mut count: u64) -> Self {
         self.buffers.retain_mut(|(_, len)| {
             *len = count.min(*len);
             count -= *len;
             *len > 0
         });
+        self
+    }
+
+    /// The same as receives from its socket.
+    fn receiving(self) -> Self {
         let arguments = [self.call.arguments[0], 0, 0, libc::MSG_WAITALL as u64, 0, 0];
         Self { call: Syscall { number: libc::SYS_recvfrom, arguments }, ..self }
     }

@@ -88,7 +88,10 @@ impl Syscall {
             libc::SYS_recvmsg if self.flags(2) & libc::MSG_WAITALL == 0 => HIDDEN_TIMEOUT,
             libc::SYS_read | libc::SYS_readv => match FileKind::of(tid, self.arguments[0]) {
                 FileKind::Pipe | FileKind::Anonymous => StopCost::None,
-                FileKind::Stream | FileKind::Datagram | FileKind::Terminal => HIDDEN_TIMEOUT,
+                FileKind::Stream
+                | FileKind::Datagram
+                | FileKind::Terminal
+                | FileKind::TerminalMaster => HIDDEN_TIMEOUT,
                 _ => StopCost::Unknown,
             },
             _ => StopCost::Unknown,

@@ -52,7 +52,9 @@ impl Syscall {
             let fd = self.arguments[index];
             match FileKind::of(tid, fd) {
                 FileKind::Stream | FileKind::Datagram => Some(Timeout::OfSocket { fd, option }),
-                FileKind::Pipe | FileKind::Terminal if option == libc::SO_SNDTIMEO => {
+                FileKind::Pipe | FileKind::Terminal | FileKind::TerminalMaster
+                    if option == libc::SO_SNDTIMEO =>
+                {
                     Some(Timeout::Never)
                 }
                 _ => None,
