@@ -44,3 +44,24 @@ pub fn read(
     tables.add_columns(columns);
     Ok(RangeMap::new(kept))
 }
+
+/// The extent and the first line of each sequence of `unit` that overlaps `wanted`.
+pub fn sequences(
+    unit: UnitRef<'_, '_>,
+    wanted: &[Extent],
+    files: &mut Files<'_>,
+) -> gimli::Result<Vec<(Extent, SourceLine)>> {
+    let Some(program) = unit.line_program.clone() else { return Ok(Vec::new()) };
+    let (mut rows, mut found, mut first) = (program.rows(), Vec::new(), None);
+    while let Some((_, row)) = rows.next_row()? {
+        let start: LineRow = *first.get_or_insert(*row);
+        if row.end_sequence() {
+            let (range, line) = (start.address()..row.address(), start.line().map_or(0, u64::from));
+            if !overlapping(wanted, &range).is_empty() {
+                found.extend(files.line(unit, start.file_index(), line).map(|it| (range, it)));
+            }
+            first = None;
+        }
+    }
+    Ok(found)
+}

@@ -96,6 +96,12 @@ impl<'a> SymbolTable<'a> {
         self.is_complete
     }
 
+    /// Whether it lists any function that was `static` in its source. The linker's `-x` drops those,
+    /// and keeps the ones that it made local itself.
+    pub fn has_statics(&self) -> bool {
+        self.entries.iter().any(|entry| entry.is_static)
+    }
+
     /// Every function that states its size.
     pub fn functions(&self) -> impl Iterator<Item = Symbol> {
         let all = self.sized.within(&(0..u64::MAX)).iter();

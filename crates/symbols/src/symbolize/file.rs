@@ -149,7 +149,8 @@ pub fn from_binary(
 
     let addresses = request.frames.iter().filter_map(|&(offset, _)| layout.stated(offset));
     let may_be_folded = addresses.clone().any(|address| table.is_doubtful(address));
-    let may_lack_symbols = folding::is_linked_by_gold(binary);
+    let may_lack_symbols = folding::is_linked_by_gold(binary)
+        || !table.has_statics() && folding::linker_can_fold(binary);
     let mut unnamed = unnamed(addresses.clone(), &names);
     // DWARF says nothing of the linker's stubs, and can take longer to read than all the rest.
     for plt in binary.sections().iter().filter(|section| section.name.starts_with(".plt")) {
@@ -165,7 +166,9 @@ pub fn from_binary(
         }
         let from_dwarf = dwarf.as_ref().ok().map(|dwarf| dwarf.functions(&unnamed));
         let folded = dwarf.as_ref().ok().filter(|_| may_lack_symbols);
-        let folded = folded.map(|dwarf| dwarf.folded(&sorted(addresses), &table));
+        let kept = vec![&table as &dyn Names, &from_dwarf];
+        let folded =
+            folded.map(|dwarf| dwarf.folded(&sorted(addresses), &kept, table.has_statics()));
         let names = &vec![&folded as &dyn Names, &names, &from_dwarf];
         let lines = dwarf.map(|dwarf| dwarf as &dyn Lines);
         let lines =

@@ -116,6 +116,18 @@ fn static_namesakes_are_two_functions() {
 }
 
 #[test]
+fn a_function_of_which_only_lines_are_left_still_shares_its_code() {
+    for (compiler, flags) in [("clang -fuse-ld=gold", "-gline-tables-only"), (LLD, "-g -Wl,-x")] {
+        let Some(bench) = folded_statics(compiler, "other", "static") else { return };
+        let link = "-O1 -shared -fPIC -ffunction-sections -Wl,--icf=all a.c b.c";
+        let Some(_) = bench.run(&format!("{compiler} {flags} {link}")) else { return };
+        let names = names(&bench, "a.out", Detail::Names);
+        let shared = Vec::from_iter(names.iter().filter(|name| name.contains("shared")));
+        assert_eq!(shared, ["work (shared with a function with no symbol)"], "{flags}");
+    }
+}
+
+#[test]
 fn gold_shares_the_code_of_one_files_functions_but_not_of_an_inline_functions_copies() {
     let bench = Bench::new();
     let header = "template <class T> [[gnu::noinline]] T copied(T n) { return n * 99; }\n";
