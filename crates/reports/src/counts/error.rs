@@ -13,7 +13,7 @@ pub enum Error {
     /// There is not one row of counts.
     #[error(
         "it holds no counts; perf stat prints them on standard error, so save them with \
-         `perf stat -o FILE`, and without --metric-only"
+         `perf stat -o FILE`, and without --metric-only or --null"
     )]
     NoCounts,
     /// Appended runs cannot be compared or added.

@@ -10,7 +10,7 @@ use super::fields::Splitter;
 use super::number;
 use super::table::{Aggregate, Comment, Row, StatOutput, Tool, numbered_lines};
 
-const SEPARATORS: [u8; 6] = *b",;\t|@ ";
+const SEPARATORS: [u8; 7] = *b",;\t|@ :";
 const UNITS: [&str; 4] = ["msec", "ns", "Joules", "MiB"];
 
 pub fn parse(text: &str) -> StatOutput {
@@ -28,6 +28,7 @@ pub fn parse(text: &str) -> StatOutput {
         let fields = splitter.split(text);
         if text.trim_start_matches('"').starts_with("# started on") {
             output.begin(line);
+            output.has_headings = true;
         } else if let Some(row) = read_row(&fields, separator) {
             if row.time.is_some() || !output.is_in_intervals() {
                 output.push(line, row);
@@ -42,7 +43,7 @@ pub fn parse(text: &str) -> StatOutput {
 /// A line that holds only a second comment has empty fields where the count would be.
 fn looks_like_row(fields: &[&str], separator: char) -> bool {
     let Some(&first) = fields.first() else { return false };
-    let has_all_fields = separator != ' ' && fields.len() >= 7;
+    let has_all_fields = ![' ', ':'].contains(&separator) && fields.len() >= 7;
     (number::count(first).is_some() || Aggregate::from_label(first).is_some() || has_all_fields)
         && !fields.windows(3).any(|three| three[..2] == ["", ""])
         && !["", "summary"].contains(&first)
@@ -116,6 +117,13 @@ impl<'a, I: Iterator<Item = &'a str> + Clone> Fields<I> {
             is_open = !term.contains('/');
             event.extend([self.separator].into_iter().chain(term.chars()));
         }
+        // A colon also comes before an event's modifiers, and in a tracepoint's name.
+        let has_colons = self.separator == ':';
+        while let Some(part) =
+            self.fields.next_if(|part| has_colons && part.starts_with(char::is_alphabetic))
+        {
+            event.extend([":", part]);
+        }
         let is_name = event.starts_with(char::is_alphanumeric) && number::count(&event).is_none();
         is_name.then_some(event)
     }
@@ -131,7 +139,7 @@ impl<'a, I: Iterator<Item = &'a str> + Clone> Fields<I> {
         let has_decimals =
             |text: &String| text.rsplit_once(['.', ',']).is_some_and(|(_, end)| end.len() == 2);
         let has_perfs_unit = row.unit.as_deref().is_none_or(|unit| UNITS.contains(&unit));
-        let may_be_resaved = self.separator != ' ' && has_perfs_unit;
+        let may_be_resaved = ![' ', ':'].contains(&self.separator) && has_perfs_unit;
         let running = match may_be_resaved && self.is_before_last_comment() {
             true => self.next()?.into(),
             false => self.number().filter(has_decimals)?,

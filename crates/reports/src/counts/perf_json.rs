@@ -1,4 +1,4 @@
-//! The output of `perf stat -j`: one object a line.
+//! The output of `perf stat -j`: one object a line, unless a tool such as `jq` has laid it out anew.
 
 use serde_json::{Map, Value as Json};
 
@@ -10,20 +10,40 @@ const COUNT: &str = "\"counter-value\"";
 pub fn parse(text: &str) -> StatOutput {
     let mut output = StatOutput::of(Tool::Perf);
     if !numbered_lines(text).any(|(_, text)| is_count(text)) {
-        return output;
+        return parse_reformatted(text);
     }
     for (line, text) in numbered_lines(text) {
         if text.starts_with("# started on") {
             output.begin(line);
+            output.has_headings = true;
         } else if is_count(text) {
-            match read_row(text) {
-                Some(row) if row.time.is_none() && output.is_in_intervals() => {}
-                Some(row) => output.push(line, row),
-                None => output.skip(line),
-            }
+            add_row(&mut output, line, text);
         }
     }
     output.split_repeats().finish()
+}
+
+/// Objects that span lines, or stand in an array. None has another inside it.
+fn parse_reformatted(text: &str) -> StatOutput {
+    let (mut output, mut line) = (StatOutput::of(Tool::Perf), 1);
+    if !text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '[']) {
+        return output;
+    }
+    for part in text.split_inclusive('}') {
+        line += part.matches('\n').count();
+        if let Some(object) = part.find('{').map(|at| &part[at..]).filter(|it| is_count(it)) {
+            add_row(&mut output, line, object);
+        }
+    }
+    output.split_repeats().finish()
+}
+
+fn add_row(output: &mut StatOutput, line: usize, object: &str) {
+    match read_row(object) {
+        Some(row) if row.time.is_none() && output.is_in_intervals() => {}
+        Some(row) => output.push(line, row),
+        None => output.skip(line),
+    }
 }
 
 fn is_count(text: &str) -> bool {

@@ -17,6 +17,8 @@ pub struct StatOutput {
     pub is_multiplexed: bool,
     /// The first line that looks like a count and is none, and the number of such lines.
     unreadable: Option<(usize, usize)>,
+    /// Whether each run begins with `# started on`.
+    pub(super) has_headings: bool,
 }
 
 /// A program that prints counts.
@@ -168,7 +170,8 @@ impl StatOutput {
         let same = |a: &Row, b: &Row| {
             a.time.is_none() && (&a.place, &a.cgroup, &a.event) == (&b.place, &b.cgroup, &b.event)
         };
-        if let Some(len) = (1..rows.len()).find(|&at| same(&rows[at], &rows[0]))
+        if !self.has_headings
+            && let Some(len) = (1..rows.len()).find(|&at| same(&rows[at], &rows[0]))
             && rows.len().is_multiple_of(len)
             && rows.iter().zip(&rows[len..]).all(|(a, b)| same(a, b))
         {

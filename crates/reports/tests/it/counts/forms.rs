@@ -98,6 +98,32 @@ fn appended_runs_are_repeats_only_if_they_are_alike() {
 }
 
 #[test]
+fn events_that_repeat_under_one_heading_are_one_run() {
+    let rows = "5,,cs,1,100.00,,\n6,,cs,1,100.00,,\n";
+    assert_reads(&format!("# started on Friday\n\n{rows}"), &["cs=5", "cs=6"]);
+    assert_eq!(counts(rows).series, Series::Repeats);
+}
+
+#[test]
+fn a_colon_may_separate_the_fields() {
+    let rows = "5::page-faults:u:1000:100.00:9.1:K/sec\n6::sched:sched_switch:1000:100.00::\n";
+    assert_reads(rows, &["page-faults:u=5", "sched:sched_switch=6"]);
+}
+
+#[test]
+fn json_may_be_indented_or_in_an_array() {
+    let row = |event, count| serde_json::json!({"counter-value": count, "event": event, "pcnt-running": 100});
+    let rows = [row("cs", "5.000000"), row("page-faults", "6.000000")];
+    let array = serde_json::json!(rows);
+    for text in
+        [format!("{:#}\n{:#}\n", rows[0], rows[1]), format!("{array}"), format!("{array:#}")]
+    {
+        assert!(is_stat_text(&text), "{text}");
+        assert_reads(&text, &["cs=5", "page-faults=6"]);
+    }
+}
+
+#[test]
 fn what_is_cut_or_damaged_is_told_and_never_guessed() {
     let profile =
         read_stat_text(" Performance counter stats for 'a':\n\n  5      cs\n  6      cycl")
