@@ -388,7 +388,8 @@ static void terminal(void) {
     pthread_t typist;
     pthread_create(&typist, 0, type_slowly, (void *)(long)master);
     for (int at = 0; at < 4000; at += 20) {
-        for (volatile int turn = 0; turn < 300000; turn++) {}
+        // Only a thread that has run since the last tick is stopped.
+        for (volatile int turn = 0; turn < 1500000; turn++) {}
         CHECK(read(line, received, 20) == 20 && !memcmp(received, sent + at, 20));
     }
     write(line, "end", 3), pthread_join(typist, 0);
