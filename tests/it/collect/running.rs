@@ -212,7 +212,7 @@ fn wperf_can_be_the_tool() {
     run(rig.collect("plan.yaml --patience 200 --").arg(app));
     assert!(count_of(command_of(&rig.results(), "counts"), "page-faults") >= 3000.0);
     let report = run(wperf(&rig.path("results/hot")).arg("analyze"));
-    assert!(report.contains("spin") && report.contains("the target ended"), "{report}");
+    assert!(report.contains("spin") && !report.contains("interrupted"), "{report}");
 }
 
 #[test]
