@@ -152,8 +152,14 @@ fn play() {
             std::process::exit(7);
         }
         "work" => {
-            let worker = thread::Builder::new().name("worker".into()).spawn(|| outer(WORK));
-            black_box(worker.unwrap().join().unwrap());
+            let worker = thread::Builder::new().name("worker".into()).spawn(|| {
+                // On a busy machine, Wine is slow to list the modules of a new process.
+                let began = Instant::now();
+                while began.elapsed() < Duration::from_secs(2) {
+                    black_box(outer(WORK / 10));
+                }
+            });
+            worker.unwrap().join().unwrap();
         }
         "family" => {
             assert!(child("work").wait().unwrap().success());
