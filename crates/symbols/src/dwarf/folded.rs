@@ -57,7 +57,10 @@ impl Dwarf<'_> {
             let Some(kept) = symbols.symbol(range.start).filter(|it| it.range == range) else {
                 continue;
             };
-            if count > kept.function.folded.len().max(1) && !is_described.contains(&range.start) {
+            // In C++, other lines may be of a discarded copy of an inline function, or an overload.
+            let is_public_cxx = kept.function.signature.is_some() && kept.function.unit.is_none();
+            let is_explained = is_public_cxx || is_described.contains(&range.start);
+            if count > kept.function.folded.len().max(1) && !is_explained {
                 shared.push((range, with_nameless(kept.function)));
             }
         }

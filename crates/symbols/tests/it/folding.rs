@@ -137,8 +137,12 @@ fn gold_shares_the_code_of_one_files_functions_but_not_of_an_inline_functions_co
     bench.write("b.cpp", [header, "int b(int n) { return copied(n) + 2; }"].concat());
     let build = "g++ -O1 -g -shared -fPIC -ffunction-sections -fuse-ld=gold -Wl,--icf=all";
     let Some(_) = bench.run(&format!("{build} a.cpp b.cpp")) else { return };
-    let names = names(&bench, "a.out", Detail::Names);
-    assert!(names.contains("one (shared with two)") && names.contains("copied<int>"), "{names:?}");
+    let found = names(&bench, "a.out", Detail::Names);
+    assert!(found.contains("one (shared with two)") && found.contains("copied<int>"), "{found:?}");
+    let build = "clang -O1 -gline-tables-only -shared -fPIC -fuse-ld=gold a.cpp b.cpp";
+    let Some(_) = bench.run(build) else { return };
+    let found = names(&bench, "a.out", Detail::Names);
+    assert!(found.contains("copied<int>"), "{found:?}");
 }
 
 #[test]
