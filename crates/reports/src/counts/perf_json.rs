@@ -9,7 +9,9 @@ const COUNT: &str = "\"counter-value\"";
 
 pub fn parse(text: &str) -> StatOutput {
     let mut output = StatOutput::of(Tool::Perf);
-    if !numbered_lines(text).any(|(_, text)| is_count(text)) {
+    let whole = text.trim_start_matches('\u{feff}').trim();
+    let is_array = whole.starts_with('[') && whole.ends_with(']');
+    if is_array || !numbered_lines(text).any(|(_, text)| is_count(text)) {
         return parse_reformatted(text);
     }
     for (line, text) in numbered_lines(text) {

@@ -115,6 +115,7 @@ fn json_may_be_indented_or_in_an_array() {
     let row = |event, count| serde_json::json!({"counter-value": count, "event": event, "pcnt-running": 100});
     let rows = [row("cs", "5.000000"), row("page-faults", "6.000000")];
     let array = serde_json::json!(rows);
+    assert_reads(&format!("[\n{},\n{}\n]\n", rows[0], rows[1]), &["cs=5", "page-faults=6"]);
     for text in
         [format!("{:#}\n{:#}\n", rows[0], rows[1]), format!("{array}"), format!("{array:#}")]
     {
