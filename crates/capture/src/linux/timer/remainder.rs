@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ffi::c_int;
+use std::fs::File;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
@@ -30,43 +31,24 @@ impl Syscall {
         if self.moves_all(tid) {
             return Some(Remainder::Transfer(transfer));
         }
+        let (kind, file) = self.file_read(tid)?;
         let missing = |least: u64| least.checked_sub(done).filter(|&it| it > 0);
-        match self.terminal_minimum(tid) {
-            Some(least) => Some(Remainder::Transfer(transfer.first(missing(least)?))),
-            None => {
-                let missing = missing(self.low_water_mark(tid)?)?;
-                Some(Remainder::LowWater(transfer.first(missing).receiving()))
-            }
-        }
+        Some(match kind {
+            FileKind::Terminal => Remainder::Transfer(transfer.first(missing(vmin(&file)?)?)),
+            _ => Remainder::LowWater(transfer.first(missing(low_water_mark(&file)?)?).receiving()),
+        })
     }
 
-    /// The least number of bytes that it waits for, if it is a blocking read of a raw terminal that
-    /// has no timer between bytes.
-    fn terminal_minimum(&self, tid: u32) -> Option<u64> {
-        /// Since Linux 5.11, a read waits for no more than this.
-        const CHUNK: u64 = 64;
-        let fd = self.arguments[0];
-        let waits = [libc::SYS_read, libc::SYS_readv].contains(&self.plain_number())
-            && FileKind::of(tid, fd) == FileKind::Terminal
-            && !process::is_nonblocking(tid, fd);
-        let file = waits.then(|| sys::file_of(procfs::process_of(tid)?, fd as c_int).ok())??;
-        let libc::termios { c_lflag, c_cc, .. } = sys::terminal_settings(&file).ok()?;
-        (c_lflag & libc::ICANON == 0 && c_cc[libc::VTIME] == 0)
-            .then(|| CHUNK.min(c_cc[libc::VMIN].into()))
-    }
-
-    /// The least number of bytes that it waits for, if it is a blocking read of a stream socket that
-    /// has not ended, failed or come to urgent data.
-    fn low_water_mark(&self, tid: u32) -> Option<u64> {
+    /// Its file, if it is a blocking read of a stream socket or a terminal.
+    fn file_read(&self, tid: u32) -> Option<(FileKind, File)> {
         use libc::{SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg};
         let fd = self.arguments[0];
-        let waits = [SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg].contains(&self.plain_number())
-            && FileKind::of(tid, fd) == FileKind::Stream
+        let reads = [SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg].contains(&self.plain_number());
+        let kind = reads.then(|| FileKind::of(tid, fd))?;
+        let waits = matches!(kind, FileKind::Stream | FileKind::Terminal)
             && !process::is_nonblocking(tid, fd);
-        let socket = waits.then(|| sys::file_of(procfs::process_of(tid)?, fd as c_int).ok())??;
-        let events = libc::POLLRDHUP | libc::POLLPRI;
-        let ends = libc::pollfd { events, ..sys::readable(socket.as_fd()) };
-        sys::low_water_mark(&socket).ok().filter(|_| !sys::poll(&mut [ends], Duration::ZERO))
+        let file = waits.then(|| sys::file_of(procfs::process_of(tid)?, fd as c_int).ok())??;
+        Some((kind, file))
     }
 
     /// What is left of its bytes, messages or events after it has moved `done` of them.
@@ -151,6 +133,23 @@ impl Syscall {
         };
         is_whole && !process::is_nonblocking(tid, self.arguments[fd])
     }
+}
+
+/// The least number of bytes that a read waits for, if `socket` has not ended, failed or come to
+/// urgent data.
+fn low_water_mark(socket: &File) -> Option<u64> {
+    let events = libc::POLLRDHUP | libc::POLLPRI;
+    let ends = libc::pollfd { events, ..sys::readable(socket.as_fd()) };
+    sys::low_water_mark(socket).ok().filter(|_| !sys::poll(&mut [ends], Duration::ZERO))
+}
+
+/// The same, if `terminal` is raw and has no timer between bytes.
+fn vmin(terminal: &File) -> Option<u64> {
+    /// Since Linux 5.11, a read waits for no more than this.
+    const CHUNK: u64 = 64;
+    let libc::termios { c_lflag, c_cc, .. } = sys::terminal_settings(terminal).ok()?;
+    (c_lflag & libc::ICANON == 0 && c_cc[libc::VTIME] == 0)
+        .then(|| CHUNK.min(c_cc[libc::VMIN].into()))
 }
 
 /// What a call has yet to do.
