@@ -1,7 +1,5 @@
 //! Whether a C or C++ file fits the functions and columns of its debug information.
 
-use std::cell::LazyCell;
-
 use rustc_hash::FxHashSet;
 
 use super::{KnownLines, called, is_in_name};
@@ -12,17 +10,13 @@ const LONGEST_LINE: usize = 4096;
 impl KnownLines {
     /// Whether a function is plainly defined elsewhere than on its line.
     pub(super) fn has_moved_function(&self, lines: &[&str]) -> bool {
-        let defined = LazyCell::new(|| {
+        let defined = || {
             let heads = lines.iter().filter(|line| line.starts_with(char::is_alphabetic));
             let heads = heads.filter_map(|line| line.split('{').next());
             let heads = heads.filter(|head| !head.contains(';') && !head.trim_end().ends_with(','));
             FxHashSet::from_iter(heads.flat_map(called))
-        });
-        self.declarations.iter().any(|(number, name)| {
-            let line = (*number as usize).checked_sub(1).and_then(|index| lines.get(index));
-            line.is_some_and(|line| !line.contains(name) && declares_nothing_unseen(line.trim()))
-                && defined.contains(&**name)
-        })
+        };
+        self.has_moved(lines, defined, |line| !declares_nothing_unseen(line.trim()))
     }
 
     /// Whether a token begins at each column. Compilers count bytes, which the text keeps only as far

@@ -1,7 +1,5 @@
 //! Whether the functions of a Go, Java, JavaScript or Python file are where their code says.
 
-use std::cell::LazyCell;
-
 use rustc_hash::FxHashSet;
 
 use super::{KnownLines, MAX_MISPLACED, called};
@@ -27,22 +25,18 @@ impl KnownLines {
 
     /// Whether a function's line lacks its name, which a line that begins with `keyword` defines.
     pub(super) fn has_moved_definition(&self, lines: &[&str], keyword: &str) -> bool {
-        let defined = LazyCell::new(|| {
+        let defined = || {
             let heads = lines.iter().filter_map(|line| {
                 let line =
                     line.trim_start().trim_start_matches("export ").trim_start_matches("async ");
                 line.strip_prefix(keyword)
             });
             FxHashSet::from_iter(heads.filter_map(|head| called(head).next()))
-        });
+        };
         // Python begins a function at its decorator, and a constructor has the name of its class.
         let may_begin =
             |line: &str| line.trim_start().starts_with('@') || line.contains("constructor");
-        self.declarations.iter().any(|(number, name)| {
-            let line = (*number as usize).checked_sub(1).and_then(|index| lines.get(index));
-            line.is_some_and(|line| !line.contains(name) && !may_begin(line))
-                && defined.contains(&**name)
-        })
+        self.has_moved(lines, defined, may_begin)
     }
 
     /// Whether each Java method's name comes shortly before its first statement, which is all that

@@ -4,6 +4,7 @@
 mod c;
 mod definitions;
 
+use std::cell::LazyCell;
 use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -96,6 +97,22 @@ impl KnownLines {
         extension.is_some_and(|extension| EXTENSIONS.split(' ').any(|known| known == extension))
             || paths::components(&path.to_string_lossy()).contains(&"include")
             || self.declarations.iter().take(16).any(declares)
+    }
+
+    /// Whether a function that the text has `defined` is declared on a line that lacks its name, and
+    /// that cannot begin a function without it.
+    fn has_moved<'t>(
+        &self,
+        lines: &[&str],
+        defined: impl FnOnce() -> FxHashSet<&'t str>,
+        may_begin: impl Fn(&str) -> bool,
+    ) -> bool {
+        let defined = LazyCell::new(defined);
+        self.declarations.iter().any(|(number, name)| {
+            let line = (*number as usize).checked_sub(1).and_then(|index| lines.get(index));
+            line.is_some_and(|line| !line.contains(name) && !may_begin(line))
+                && defined.contains(&**name)
+        })
     }
 
     /// Whether nearly all are among `lines`, and are neither blank nor comments.
