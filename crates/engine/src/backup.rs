@@ -1,5 +1,6 @@
 //! Keeping a file that a new recording takes the place of.
 
+use std::cell::LazyCell;
 use std::fs::{self, File};
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -29,11 +30,12 @@ pub fn before_run(path: &Path) -> Result<()> {
         return rename(path, first_backup(path, is_free));
     }
     let old = first_backup(path, |name| !is_other_file(name));
-    if !old.exists() || worth(path) == Worth::Successful {
+    let own = LazyCell::new(|| worth(path));
+    if !old.exists() || *own == Worth::Successful {
         rename(path, old)
     } else if found.len() == 0 {
         fs::remove_file(path).map_err(|cause| Error::Create { path: path.into(), cause })
-    } else if worth(path) >= worth(&old) {
+    } else if *own >= worth(&old) {
         rename(path, old)
     } else {
         rename(path, path.with_added_extension("unfinished.old"))
