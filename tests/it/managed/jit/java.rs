@@ -28,6 +28,7 @@ fn any_event_gives_compiled_methods_and_their_callers() {
 #[cfg(target_arch = "x86_64")]
 mod read {
     use super::*;
+    use crate::managed::rig::Stacks;
 
     #[test]
     fn a_copy_of_a_project_shows_its_text() {
@@ -58,7 +59,6 @@ mod read {
         let report = run(&mut rig.wperf("analyze --annotate --frames managed"));
         assert!(report.contains("Main.\u{1d4b3}") && !report.contains("s * 31"), "{report}");
     }
-    use crate::managed::rig::Stacks;
 
     fn inlined() -> Option<(Rig, PathBuf)> {
         compiled("Inlined.java", include_str!("Inlined.java"))

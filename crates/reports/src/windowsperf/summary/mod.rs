@@ -45,14 +45,15 @@ pub(super) fn rebuild(
     let mut frames = SyntheticFrames::default();
     let mut tallies = Vec::new();
     let mut has_excess_hits = false;
+    let by_rank = documents.len() == 1;
     for (document, costs) in documents.iter().zip(&costs) {
         let program = frames.begin_document(document, profile);
         profile.run.main_module = profile.run.main_module.or(program);
         for (table, costs) in document.events.iter().zip(costs) {
             let Some(&event) = events.get(&*table.name) else { continue };
             let is_weighed = profile.events[event].unit != WeightUnit::Samples;
-            let rows = (table, costs, documents.len() == 1);
-            for (frame, cost) in tally(rows, &mut frames, profile, &mut has_excess_hits) {
+            let rows = tally(table, costs, by_rank, &mut frames, profile, &mut has_excess_hits);
+            for (frame, cost) in rows {
                 let sample = Sample::new(event, profile.push_frame(Caller::Root, frame));
                 let weight = if is_weighed { cost.weight } else { cost.samples };
                 tallies.push((sample, Cost { weight, ..cost }));
@@ -138,7 +139,9 @@ struct Namesakes<'d> {
 /// The samples of each line of each row. Those that no line accounts for stay with the function.
 /// With `by_rank`, namesakes that no file tells apart are numbered, which holds in one report only.
 fn tally<'d>(
-    (table, costs, by_rank): (&'d EventTable, &TableCosts, bool),
+    table: &'d EventTable,
+    costs: &TableCosts,
+    by_rank: bool,
     frames: &mut SyntheticFrames<'d>,
     profile: &mut Profile,
     has_excess_hits: &mut bool,
