@@ -337,6 +337,8 @@ static void *send_halves(void *fd) {
         // TCP never wakes a reader that came between the halves, so that one gets more.
         if (poll(&requests, 1, 100) == 0) CHECK(++stalls < 20);
         else if (read(requests.fd, &request, 1) != 1 || !request) return 0;
+        // Lets the reader get to its read, even if it has to wait for a core.
+        usleep(5000);
         for (int half = 0; half < 2; half++, at += 50) usleep(1000), write(requests.fd, sent + at, 50);
     }
 }
